@@ -1,0 +1,1 @@
+"""Reading conversations from users' files."""

@@ -1,0 +1,1 @@
+"""What is folded from the log: facts, tables, episodes and recall."""

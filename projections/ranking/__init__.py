@@ -1,0 +1,1 @@
+"""Ranking one user's episodes against a query."""

@@ -1,0 +1,1 @@
+"""Events, commands and the codec: everything that is stored or sent."""

@@ -1,0 +1,44 @@
+"""A claim: one thing that one turn says, as an extractor reports it."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+FactKind = Literal["fact", "preference", "decision", "instruction", "event"]
+Change = Literal["state", "end", "correct", "deny"]
+
+
+class Claim(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What a turn says about one attribute. It stands alone: a repeat carries its full value.
+
+    `change` says what the turn does to the attribute:
+
+    - `state`: the value holds. Unless `many`, it replaces the attribute's other values.
+    - `end`: the value has stopped holding. An empty value ends all of the attribute's values.
+    - `correct`: the value holds, and `replaces` (or else the value last stated) never did.
+    - `deny`: the value never held.
+
+    Stating a value under `likes` ends it under `dislikes`, and the reverse.
+    """
+
+    turn_id: str
+    attribute: str
+    value: str
+    text: str
+    """The claim as a sentence."""
+    quote: str
+    """The words of the turn that say it, exactly."""
+    about: str = "user"
+    """`user` for the speaker, or else the third party spoken of."""
+    kind: FactKind = "fact"
+    change: Change = "state"
+    many: bool = False
+    confidence: float = 0.9
+    pinned: bool = False
+    valid_from: datetime | None = None
+    """Only where the turn says when; otherwise the claim holds from the turn's timestamp."""
+    valid_to: datetime | None = None
+    replaces: str | None = None
+    draws_on: tuple[str, ...] = ()
+    """Other turns whose words the claim uses. Erasing one of them erases the claim."""

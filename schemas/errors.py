@@ -1,0 +1,86 @@
+"""Every error that turnlog raises. Messages never quote a conversation."""
+
+from typing import ClassVar
+
+
+class TurnlogError(Exception):
+    """The base of all turnlog errors. `code` and `status` are its HTTP form."""
+
+    code: ClassVar[str] = "error"
+    status: ClassVar[int] = 500
+
+
+class InvalidInputError(TurnlogError, ValueError):
+    """An argument, a turn, a setting or a query is not valid."""
+
+    code = "invalid_input"
+    status = 400
+
+
+class LimitError(InvalidInputError):
+    """Input or a result is past a documented limit."""
+
+    code = "limit"
+    status = 413
+
+
+class AuthenticationError(TurnlogError):
+    """The API key is missing, unknown or revoked."""
+
+    code = "unauthenticated"
+    status = 401
+
+
+class ForbiddenError(TurnlogError):
+    """The key's role does not allow the call."""
+
+    code = "forbidden"
+    status = 403
+
+
+class NotFoundError(TurnlogError):
+    """No such fact, review, context, receipt, key or node."""
+
+    code = "not_found"
+    status = 404
+
+
+class WaitTimeoutError(TurnlogError, TimeoutError):
+    """The work goes on, but did not finish in the time allowed."""
+
+    code = "timeout"
+    status = 408
+
+
+class ConflictError(TurnlogError):
+    """A turn id is taken by other content, or was erased."""
+
+    code = "conflict"
+    status = 409
+
+
+class HeldError(TurnlogError):
+    """The trust boundary held a statement for review, or refused it as a secret."""
+
+    code = "held"
+    status = 422
+
+
+class ExtractionStoppedError(TurnlogError):
+    """Extraction cannot go on (a bad key, the token cap). Turns stay pending."""
+
+    code = "extraction_stopped"
+    status = 424
+
+
+class StorageError(TurnlogError):
+    """The log, a projection or a model cannot be reached, read or written."""
+
+    code = "storage"
+    status = 503
+
+
+class FolderInUseError(StorageError):
+    """Another process owns the data folder."""
+
+    code = "folder_in_use"

@@ -1,0 +1,306 @@
+"""The events of format 1. Wire names are explicit, and none may change its meaning.
+
+An event that holds a user's words names the turns they came from (`sources`), which is how
+erasure finds it. An event that only points at memory uses record keys, which are random.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from turnlog.schemas.claim import Claim
+from turnlog.schemas.results import KeyRole
+from turnlog.schemas.turn import Turn
+
+
+class Part(msgspec.Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Event(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="type"):
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The ids whose erasure takes this event too."""
+        return ()
+
+
+class InboxPosition(Part, frozen=True):
+    """Where a message stood in its tenant's inbox. Offsets restart with each epoch."""
+
+    epoch: str
+    partition: int
+    offset: int
+    time: datetime
+
+
+class InboxCutoff(Part, frozen=True):
+    """The end offset of each partition of a tenant's inbox."""
+
+    epoch: str
+    ends: dict[int, int]
+
+    def covers(self, position: InboxPosition) -> bool:
+        end = self.ends.get(position.partition, 0)
+        return position.epoch == self.epoch and position.offset < end
+
+
+class Admitted(Part, frozen=True):
+    """A grounded claim, with what the settings and the trust boundary decided about it."""
+
+    claim: Claim
+    said_at: datetime
+    expires_at: datetime | None = None
+    """Set on weak claims only."""
+    held: str | None = None
+
+
+class Refusal(Part, frozen=True):
+    cause: str
+    attribute: str = ""
+
+
+class TurnRecorded(Event, frozen=True, tag="turn_recorded"):
+    id: str
+    turn: Turn
+    inbox: InboxPosition | None = None
+    claims: tuple[Admitted, ...] | None = None
+    """Set where a person stated facts outright. Such a turn is never extracted."""
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.id,)
+
+
+class InputRejected(Event, frozen=True, tag="input_rejected"):
+    """Input that is not a turn. The payload is kept only where its user is known."""
+
+    position: str
+    cause: str
+    inbox: InboxPosition | None = None
+    user_id: str | None = None
+    turn_id: str | None = None
+    session_id: str | None = None
+    payload: str | None = None
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return () if self.turn_id is None else (self.turn_id,)
+
+
+class TurnExtracted(Event, frozen=True, tag="turn_extracted"):
+    """The first per turn and generation wins; a later generation takes over."""
+
+    turn_id: str
+    extractor: str
+    version: str
+    generation: int = 0
+    claims: tuple[Admitted, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.turn_id, *(turn for one in self.claims for turn in one.claim.draws_on))
+
+
+class AboutTurn(Event, frozen=True):
+    turn_id: str
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.turn_id,)
+
+
+class ExtractionFailed(AboutTurn, frozen=True, tag="extraction_failed"):
+    cause: str
+
+
+class RetryRequested(AboutTurn, frozen=True, tag="retry_requested"):
+    pass
+
+
+Verdict = Literal["pin", "unpin", "retract", "correct", "approve", "reject"]
+
+
+class ClaimJudged(AboutTurn, frozen=True, tag="claim_judged"):
+    """A person's word on what one turn claimed. It outlasts extracting the turn again."""
+
+    attribute: str
+    value: str
+    verdict: Verdict
+    draws_on: tuple[str, ...] = ()
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.turn_id, *self.draws_on)
+
+
+class SessionEnded(Event, frozen=True, tag="session_ended"):
+    session_id: str
+
+
+DigestKind = Literal["working", "summary", "profile", "consolidation"]
+
+
+class Distilled(Event, frozen=True, tag="distilled"):
+    """Text written from turns. The first per kind, session and last turn wins."""
+
+    kind: DigestKind
+    text: str
+    writer: str
+    turn_ids: tuple[str, ...]
+    through: str
+    """The last turn that it accounts for."""
+    session_id: str | None = None
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (*self.turn_ids, self.through)
+
+
+class NoteSaved(Event, frozen=True, tag="note_saved"):
+    """A playbook or a piece of shared knowledge. A later one with its id replaces it."""
+
+    id: str
+    kind: Literal["playbook", "knowledge"]
+    title: str
+    text: str
+    user_id: str | None = None
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (self.id,)
+
+
+class FeedbackGiven(Event, frozen=True, tag="feedback_given"):
+    records: tuple[str, ...]
+    helpful: bool
+
+
+class RecordsHidden(Event, frozen=True, tag="records_hidden"):
+    records: tuple[str, ...]
+    reason: Literal["ttl", "pruned"]
+
+
+Section = Literal[
+    "profile", "pinned", "facts", "playbooks", "knowledge", "episodes", "summary", "recent"
+]
+
+
+class Citation(Part, frozen=True):
+    """One line of a served context, by reference."""
+
+    section: Section
+    record: str
+    claim: int | None = None
+    date: datetime | None = None
+    outdated: bool = False
+    span: tuple[int, int] | None = None
+    """The part of the text that was shown, where it was cut to fit."""
+
+
+class ContextServed(Event, frozen=True, tag="context_served"):
+    id: str
+    known_at: datetime
+    citations: tuple[Citation, ...]
+
+
+class Control(Event, frozen=True):
+    """An event with nothing personal in it. It is never erased."""
+
+
+Scope = Literal["tenant", "user", "session", "turn", "fact"]
+
+
+class ErasureRequested(Control, frozen=True, tag="erasure_requested"):
+    """Names sessions and turns by keyed hash only."""
+
+    id: str
+    scope: Scope
+    turns: tuple[str, ...] = ()
+    session: str | None = None
+    cutoff: InboxCutoff | None = None
+    before: datetime | None = None
+    """A tenant spans partitions, which share no order: its erasure covers records up to here."""
+
+
+class ManifestWritten(Control, frozen=True, tag="manifest_written"):
+    """The records that an erasure is about to remove, as key and digest."""
+
+    id: str
+    erasure: str
+    records: dict[str, str]
+    turns: tuple[str, ...] = ()
+
+
+class PurgeConfirmed(Control, frozen=True, tag="purge_confirmed"):
+    erasure: str
+    store: str
+    """`log`, `inbox`, or a node's id."""
+    manifests: tuple[str, ...] = ()
+
+
+class LogCreated(Control, frozen=True, tag="log_created"):
+    """The first one wins. `secret` keys the hashes of users, sessions and turn ids."""
+
+    secret: str
+
+
+class NodeRegistered(Control, frozen=True, tag="node_registered"):
+    node: str
+    role: str
+
+
+class NodeRetired(Control, frozen=True, tag="node_retired"):
+    node: str
+
+
+class KeyCreated(Control, frozen=True, tag="key_created"):
+    id: str
+    digest: str
+    role: KeyRole
+
+
+class KeyRevoked(Control, frozen=True, tag="key_revoked"):
+    id: str
+
+
+class ModelUsed(Control, frozen=True, tag="model_used"):
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+class ExtractionPaused(Control, frozen=True, tag="extraction_paused"):
+    """Why a node stopped extracting, so that others can say so. No cause means it resumed."""
+
+    node: str
+    cause: str | None = None
+
+
+AnyEvent = (
+    TurnRecorded
+    | InputRejected
+    | TurnExtracted
+    | ExtractionFailed
+    | RetryRequested
+    | ClaimJudged
+    | SessionEnded
+    | Distilled
+    | NoteSaved
+    | FeedbackGiven
+    | RecordsHidden
+    | ContextServed
+    | ErasureRequested
+    | ManifestWritten
+    | PurgeConfirmed
+    | LogCreated
+    | NodeRegistered
+    | NodeRetired
+    | KeyCreated
+    | KeyRevoked
+    | ModelUsed
+    | ExtractionPaused
+)

@@ -1,0 +1,73 @@
+"""The contract of an extractor, and of a writer of summaries."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from turnlog.schemas.claim import Claim
+from turnlog.schemas.errors import TurnlogError
+from turnlog.schemas.events import DigestKind, ModelUsed
+from turnlog.schemas.results import Fact
+from turnlog.schemas.turn import Role
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """A turn as a model sees it: the speaker's own words, with secrets masked."""
+
+    id: str
+    role: Role
+    text: str
+    timestamp: datetime
+    name: str | None = None
+    session_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """One user's turns to work on, oldest first, and what helps to read them."""
+
+    turns: Sequence[Utterance]
+    preceding: Sequence[Utterance] = ()
+    facts: Sequence[Fact] = ()
+    """A bounded set of the user's current facts."""
+    spend: Callable[[ModelUsed], None] = lambda usage: None
+    """Takes the tokens of every model call, including calls that fail."""
+
+
+class Extractor(Protocol):
+    """Finds the claims in a batch's user turns. It is called from several threads."""
+
+    name: str
+    version: str
+
+    def extract(self, batch: Batch) -> Sequence[Claim]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    text: str
+    """Empty where there is nothing worth saying."""
+    turn_ids: Sequence[str]
+    """Every turn whose words the text may use."""
+
+
+class Writer(Protocol):
+    """Writes a summary, a profile or a consolidation from a batch's turns and facts."""
+
+    name: str
+
+    def write(self, kind: DigestKind, batch: Batch) -> Draft: ...
+
+
+class ModelBusyError(TurnlogError):
+    """A passing failure: the same batch is tried again. The message must hold no user text."""
+
+    def __init__(self, cause: str, retry_after: float = 0) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+
+
+class BadReplyError(TurnlogError):
+    """A cut-off, refused or invalid reply: the batch is split. No user text in the message."""

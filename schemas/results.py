@@ -1,0 +1,146 @@
+"""What calls return."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from turnlog.schemas.claim import FactKind
+
+HitKind = Literal["turn", "fact", "event", "summary", "consolidation", "playbook", "knowledge"]
+Ending = Literal["superseded", "ended", "expired", "corrected", "retracted", "re-extracted"]
+KeyRole = Literal["agent", "analyst", "admin"]
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """One value of one attribute, over the time that it held."""
+
+    id: str
+    about: str
+    attribute: str
+    value: str
+    text: str
+    kind: FactKind
+    confidence: float
+    pinned: bool
+    valid_from: datetime
+    valid_to: datetime | None
+    recorded_at: datetime
+    turn_ids: list[str]
+    quote: str
+    ended: Ending | None = None
+    """Why it stopped holding, or turned out never to have held."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    text: str
+    score: float
+    kind: HitKind
+    timestamp: datetime
+    turn_ids: list[str]
+    id: str = ""
+    speaker: str | None = None
+    session_id: str | None = None
+    outdated: bool = False
+    """The turn stated a fact that no longer holds."""
+    explanation: dict[str, float] = field(default_factory=dict)
+    """Each signal's part of the score."""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    id: str
+    text: str
+    tokens: int
+    cold_start: bool
+    questions: list[str] = field(default_factory=list)
+    """On a cold start, what the agent might ask."""
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """How far an erasure has got. It holds no personal data."""
+
+    id: str
+    scope: str
+    requested_at: datetime
+    complete: bool
+    stores: dict[str, str]
+    records: int
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    turns: int
+    pending: int
+    failed: int
+    lag: int
+    """Log records that this node has yet to read or project."""
+    input_tokens: int
+    output_tokens: int
+    users: int
+    rejected: int
+    refused: int
+    open_erasures: int
+    stopped: str | None
+    """Why extraction or projection is not running, if it is not."""
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """A claim that is not served until someone approves it."""
+
+    id: str
+    user_id: str
+    reason: str
+    text: str
+    quote: str
+    turn_id: str
+    contradicts: str | None = None
+    """The id of the fact that it would replace."""
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    added: list[Fact]
+    removed: list[Fact]
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    turn_id: str
+    timestamp: datetime
+    text: str
+    quote: str
+    extractor: str
+    version: str
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    fact: Fact
+    sources: list[Source]
+    replaced: list[Fact]
+    actions: list[str]
+    """What people did to the fact, when, and with which key."""
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    id: str
+    tenant: str
+    role: KeyRole
+    created_at: datetime
+    revoked: bool
+    secret: str | None = None
+    """Given once, when the key is made."""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """The outcome of a check or of upkeep: what was counted, and what is wrong."""
+
+    counts: dict[str, int]
+    problems: list[str] = field(default_factory=list)

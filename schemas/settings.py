@@ -1,0 +1,128 @@
+"""Every setting. Each can be given as an argument or as a `TURNLOG_*` variable."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from turnlog.schemas.errors import InvalidInputError
+
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TURNLOG_",
+        env_ignore_empty=True,
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+    )
+
+    extractor: Literal["rules", "claude"] = "rules"
+    """Who extracts facts and writes summaries."""
+    embedder: str | None = None
+    """A fastembed model, a local folder or `none`. Unset: the data folder's own, or MiniLM."""
+    cache_mb: PositiveInt = 256
+    """Memory for users' folded events, and as much again for their search indexes."""
+    log_contexts: bool = True
+    """Record each served context by reference."""
+
+    claude_model: str = "claude-haiku-5-5"
+    """The model behind the `claude` extractor."""
+    claude_base_url: str | None = None
+    """Overrides `ANTHROPIC_BASE_URL`."""
+    claude_timeout: PositiveFloat = 60
+    """Seconds allowed for one model call."""
+    concurrency: PositiveInt = 8
+    """Users extracted at once by one worker."""
+    batch_turns: PositiveInt = 20
+    """Most turns in one model call."""
+    attempts: PositiveInt = 5
+    """Tries before a turn is marked failed."""
+    backoff: PositiveFloat = 0.5
+    """Seconds before the second try. It doubles each time."""
+    daily_token_cap: PositiveInt | None = None
+    """Model tokens a day (UTC), over all nodes, after which extraction pauses."""
+    weak_confidence: float = Field(default=0.6, ge=0, le=1)
+    """A claim below this confidence is weak."""
+    weak_days: PositiveFloat = Field(default=7, le=36500)
+    """Days until a weak fact expires, unless it is repeated."""
+
+    recent_turns: PositiveInt = 6
+    """Turns of the session that a context gives word for word."""
+    summary_tokens: PositiveInt = 6000
+    """Size at which a session's earlier turns are summarised."""
+    idle_minutes: PositiveFloat = 30
+    """Silence after which a session counts as ended."""
+    profile_every: PositiveInt = 20
+    """User turns between refreshes of the behaviour profile."""
+    decay: float = Field(default=0.95, gt=0, le=1)
+    """What is left of an episode's recency after a day without use."""
+    reinforcement: float = Field(default=0.1, ge=0)
+    """Score added for each reported use, up to ten."""
+    ttl_days: dict[Literal["turn", "summary", "consolidation"], PositiveFloat] = {}
+    """Days after which upkeep hides each kind of episode, as JSON."""
+    max_episodes: PositiveInt | None = None
+    """Episodes per user, past which upkeep hides the least used."""
+    consolidate_days: PositiveFloat | None = None
+    """Age at which upkeep merges closely related turns."""
+    upkeep_minutes: PositiveFloat = 60
+    """Time between background runs of upkeep."""
+
+    purge_seconds: PositiveFloat = 5
+    """Time for which erasures gather into one purge."""
+    sql_seconds: PositiveFloat = 10
+    """Time limit of an analyst's query."""
+    sql_memory_mb: PositiveInt = 512
+    """Memory limit of an analyst's query."""
+    sql_rows: PositiveInt = 100_000
+    """Row limit of an analyst's query."""
+
+    kafka: str | None = None
+    """Bootstrap servers, as `HOST:PORT[,HOST:PORT]`. Unset: the embedded log."""
+    kafka_prefix: str = Field(default="turnlog", pattern=r"^[A-Za-z0-9_-]+$")
+    """The first part of each topic's name, and the workers' consumer group."""
+    kafka_partitions: PositiveInt = 24
+    """Partitions of the log. Fixed once the topic exists."""
+    kafka_replication: PositiveInt | None = None
+    """Replicas of new topics. Unset: one per broker, up to 3."""
+    kafka_timeout: PositiveFloat = 30
+    """Seconds to wait for the brokers before a call fails."""
+    kafka_session_timeout: PositiveFloat = 30
+    """Seconds of silence after which a worker's users go to the others."""
+    kafka_security: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    """The security protocol."""
+    kafka_ca_file: Path | None = None
+    """The brokers' certificate authority, in PEM."""
+    kafka_cert_file: Path | None = None
+    """A client certificate, in PEM."""
+    kafka_key_file: Path | None = None
+    """The client certificate's key, in PEM."""
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    """The SASL mechanism."""
+    kafka_username: str | None = None
+    """The SASL user."""
+    kafka_password: SecretStr | None = None
+    """The SASL password."""
+    compaction_seconds: PositiveFloat = 86_400
+    """The deadline for Kafka to compact erased records away."""
+
+
+def load_settings(**given: Any) -> Settings:
+    """Arguments win over variables. An argument of None is not given."""
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise InvalidInputError(f"bad setting: {describe_invalid(error)}") from None
+    except ValueError as error:
+        raise InvalidInputError(f"bad setting: {error}") from None
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """Pydantic's own message quotes the input, which may be a user's text."""
+    return "; ".join(
+        f"{'.'.join(map(str, one['loc']))}: {one['msg'].removeprefix('Value error, ')}".lstrip(": ")
+        for one in error.errors()[:5]
+    )

@@ -1,0 +1,1 @@
+"""The two logs and the processors that write to them."""

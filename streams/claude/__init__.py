@@ -1,0 +1,1 @@
+"""Extraction and summaries by Claude."""
