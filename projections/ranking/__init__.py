@@ -1,1 +1,7 @@
-"""Ranking one user's episodes against a query."""
+"""Ranking of one user's memory, in memory. Nothing here does I/O or reads a clock."""
+
+from turnlog.projections.ranking.document import Document, passage
+from turnlog.projections.ranking.index import Index, Query, Scores, Weights
+from turnlog.projections.ranking.words import terms
+
+__all__ = ["Document", "Index", "Query", "Scores", "Weights", "passage", "terms"]

@@ -1,0 +1,20 @@
+"""What is ranked."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A turn, or with the role `note` a text that stands alone and has no neighbours."""
+
+    text: str
+    timestamp: datetime
+    speaker: str | None = None
+    role: str = "user"
+    session: str | None = None
+
+
+def passage(document: Document) -> str:
+    """The text to embed. It has no speaker's name, as queries are put in the first person."""
+    return document.text

@@ -1,0 +1,89 @@
+"""Text to search terms: folded, stemmed words, whole identifiers, and pairs of characters."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+from itertools import chain, pairwise
+
+import Stemmer
+
+from turnlog.projections.ranking.english import BASE_FORMS, STOP_WORDS
+
+EXACT = "="
+"""The first character of a term that is a whole identifier."""
+
+_SYLLABLES = "\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
+_UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3005{_SYLLABLES}"
+_RUNS = re.compile(f"([{_UNSPACED}]+)")
+_SYLLABLE = re.compile(f"[{_SYLLABLES}]")
+# Indic vowel signs are not \w, but belong to their word.
+_WORD = re.compile(r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0dff])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
+_COMPOUND = re.compile(r"\w+(?:(?:[-./\\:@+]|://|::|:\\|/\.)\w+)*")
+_SEPARATOR = re.compile(r"[/\\:]+")
+_IDENTIFIER = re.compile(r"[\d_@/\\]|\w\w\.\w|::")
+_CONTRACTION = re.compile(r"\b(?:\w+n't|cannot)\b|'(?:s|m|d|re|ve|ll)\b")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d\ufe0f]")
+_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'", "‐": "-"}
+)
+_LONGEST_CACHED = 40
+_MAX_SEGMENTS = 12
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+def fold(text: str) -> str:
+    """Drop case, accents and width."""
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).translate(_LETTERS)
+
+
+def terms(text: str) -> list[str]:
+    """The terms of a text, in order and with repeats."""
+    found = [
+        _cached_terms(token) if len(token) <= _LONGEST_CACHED else _token_terms(token)
+        for token in text.split()
+    ]
+    return list(chain.from_iterable(found))
+
+
+def _token_terms(token: str) -> tuple[str, ...]:
+    found: list[str] = []
+    for place, piece in enumerate(_RUNS.split(fold(token))):
+        found += _characters(piece) if place % 2 else _words(piece) + _identifiers(piece)
+    return tuple(found)
+
+
+_cached_terms = lru_cache(maxsize=50_000)(_token_terms)
+
+
+def _characters(run: str) -> list[str]:
+    """With no spaces to go by, any pair may be a word, and so may one Han or Hangul character."""
+    if len(run) == 1:
+        return [run]
+    return [*_SYLLABLE.findall(run), *map("".join, pairwise(run))]
+
+
+def _words(piece: str) -> list[str]:
+    words = _WORD.findall(_CONTRACTION.sub("", piece))
+    kept = [BASE_FORMS.get(word, word) for word in words if word not in STOP_WORDS]
+    with _stemmer_lock:
+        stems: list[str] = _stemmer.stemWords(kept)
+    return stems
+
+
+def _identifiers(piece: str) -> list[str]:
+    """An identifier whole, and each segment and tail of a path, so that a file name finds it."""
+    found: list[str] = []
+    for whole in _COMPOUND.findall(piece) if _IDENTIFIER.search(piece) else ():
+        segments = _SEPARATOR.split(whole)
+        last = segments[-_MAX_SEGMENTS:]
+        tails = ["/".join(last[start:]) for start in range(len(last) - 1)]
+        found += [
+            EXACT + one for one in tails + segments if len(one) > 2 and _IDENTIFIER.search(one)
+        ]
+    return found
