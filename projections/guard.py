@@ -32,6 +32,7 @@ class _Rule(NamedTuple):
 
 
 _DATA = tomllib.loads(files(__package__).joinpath("guard.toml").read_text("utf-8"))
+_TERMS = _DATA["terms"]
 _RULES = [_Rule(rule["reason"], rule["match"], rule.get("luhn", False)) for rule in _DATA["rule"]]
 
 
@@ -123,8 +124,8 @@ def _candidates(folded: str) -> list[_Rule]:
 def _compile(pattern: str) -> re.Pattern[str]:
     """Line breaks only lay a pattern out; a space stands for any short run of blanks."""
     while "<<" in pattern:
-        pattern = re.sub(r"<<(\w+)>>", lambda term: f"(?:{_DATA['terms'][term[1]]})", pattern)
-    pattern = re.sub(r"\n\s*", "", pattern)
+        pattern = re.sub(r"<<(\w+)>>", lambda term: f"(?:{_TERMS[term[1]].strip()})", pattern)
+    pattern = re.sub(r"\n\s*", "", pattern.strip())
     return re.compile(pattern.replace(" ", r"(?:[\s*]{1,8})"), re.MULTILINE)
 
 
