@@ -33,6 +33,10 @@ class InboxPosition(Part, frozen=True):
     offset: int
     time: datetime
 
+    @property
+    def label(self) -> str:
+        return f"inbox partition {self.partition} offset {self.offset} epoch {self.epoch}"
+
 
 class InboxCutoff(Part, frozen=True):
     """The end offset of each partition of a tenant's inbox."""

@@ -54,6 +54,8 @@ class Context:
     text: str
     tokens: int
     cold_start: bool
+    turn_ids: list[str] = field(default_factory=list)
+    """The turns that it shows, word for word or as a fact."""
     questions: list[str] = field(default_factory=list)
     """On a cold start, what the agent might ask."""
 
@@ -125,6 +127,34 @@ class Explanation:
     replaced: list[Fact]
     actions: list[str]
     """What people did to the fact, when, and with which key."""
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """A playbook, or a piece of shared knowledge."""
+
+    id: str
+    kind: Literal["playbook", "knowledge"]
+    title: str
+    text: str
+    recorded_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class FactChange:
+    """What extracting again does to one fact."""
+
+    user_id: str
+    change: Literal["added", "removed"]
+    fact: Fact
+
+
+@dataclass(frozen=True, slots=True)
+class NodeInfo:
+    id: str
+    role: str
+    registered_at: datetime
+    retired: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,8 +24,8 @@ class Settings(BaseSettings):
     """Who extracts facts and writes summaries."""
     embedder: str | None = None
     """A fastembed model, a local folder or `none`. Unset: the data folder's own, or MiniLM."""
-    cache_mb: PositiveInt = 256
-    """Memory for users' folded events, and as much again for their search indexes."""
+    cache_mb: PositiveInt = 512
+    """Memory for users' folded events and search indexes."""
     log_contexts: bool = True
     """Record each served context by reference."""
 

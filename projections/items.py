@@ -1,0 +1,167 @@
+"""The things that an owner's events fold into."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from turnlog.projections import guard
+from turnlog.projections.resolver import Assertion, normal, overlaps
+from turnlog.schemas.content import full_text, spoken_text
+from turnlog.schemas.events import (
+    Admitted,
+    ClaimJudged,
+    Distilled,
+    InputRejected,
+    NoteSaved,
+    TurnExtracted,
+)
+from turnlog.schemas.extraction import Utterance
+from turnlog.schemas.turn import Turn
+
+
+class Step(NamedTuple):
+    """One record of the owner's stream, and the item that it made or changed."""
+
+    seq: int
+    record: str
+    position: str
+    known: datetime
+    type: str
+    actor: str | None
+    item: "Item | None"
+
+
+@dataclass(slots=True, eq=False)
+class Extraction:
+    record: str
+    known: datetime
+    event: TurnExtracted
+
+
+class Judgement(NamedTuple):
+    known: datetime
+    actor: str | None
+    event: ClaimJudged
+
+    def concerns(self, admitted: Admitted, siblings: tuple[Admitted, ...]) -> bool:
+        """Matches by value too, since another extractor may word the same claim differently."""
+        attribute, value = self.event.attribute, normal(self.event.value)
+
+        def likeness(other: Admitted) -> int:
+            same, theirs = other.claim.attribute == attribute, normal(other.claim.value)
+            return 2 + same if theirs == value else int(same and overlaps(theirs, value))
+
+        return 0 < likeness(admitted) == max(map(likeness, siblings))
+
+
+@dataclass(slots=True, eq=False)
+class Episode:
+    """A turn, and how far it has been processed."""
+
+    id: str
+    turn: Turn
+    record: str
+    seq: int
+    known: datetime
+    timestamp: datetime
+    stated: bool
+    extractions: tuple[Extraction, ...] = ()
+    judgements: tuple[Judgement, ...] = ()
+    topics: tuple[tuple[str, str], ...] = ()
+    failure: str | None = None
+    _masked: str | None = None
+
+    @property
+    def status(self) -> Literal["pending", "extracted", "failed"]:
+        return "extracted" if self.extractions else "failed" if self.failure else "pending"
+
+    @property
+    def masked(self) -> str:
+        """The text without what the guard finds in it."""
+        if self._masked is None:
+            text = full_text(self.turn)
+            self._masked = guard.mask(text, guard.scan(text))
+        return self._masked
+
+    def shown(self, known_at: datetime | None = None) -> str:
+        """The text to serve: also without the words behind any held claim."""
+        text = self.masked
+        for extraction in self.extractions:
+            if known_at is None or extraction.known <= known_at:
+                for one in extraction.event.claims:
+                    if one.held:
+                        text = text.replace(one.claim.quote, "[held for review]")
+        return text
+
+    def utterance(self, text: str | None = None) -> Utterance:
+        """For a model. By default the speaker's own words, without their secrets."""
+        turn = self.turn
+        if text is None:
+            text = spoken_text(turn)
+            if self.masked != text:
+                text = guard.mask(text, [s for s in guard.scan(text) if s.reason == "secret"])
+        return Utterance(self.id, turn.role, text, self.timestamp, turn.name, turn.session_id)
+
+    def verdicts(self, admitted: Admitted) -> list[str]:
+        siblings = self.extractions[-1].event.claims
+        return [j.event.verdict for j in self.judgements if j.concerns(admitted, siblings)]
+
+    def assertions(self) -> list[Assertion]:
+        """The turn's claims that are in force, after what people have said about them."""
+        if not self.extractions:
+            return []
+        extraction, found = self.extractions[-1], []
+        for index, one in enumerate(extraction.event.claims):
+            verdicts = self.verdicts(one) if self.judgements else []
+            approved = "approve" in verdicts
+            if (one.held and not approved) or {"retract", "correct", "reject"} & set(verdicts):
+                continue
+            pins = [verdict == "pin" for verdict in verdicts if verdict in ("pin", "unpin")]
+            pin = pins[-1] if pins else one.claim.pinned or None
+            expires_at = None if pin or approved else one.expires_at
+            found.append(
+                Assertion(
+                    one.claim, one.said_at, self.seq, index, extraction.record, expires_at, pin
+                )
+            )
+        return found
+
+
+@dataclass(slots=True, eq=False)
+class Digest:
+    """A summary, a profile or a consolidation."""
+
+    record: str
+    seq: int
+    known: datetime
+    timestamp: datetime
+    reach: int
+    """The `seq` of the last turn that it accounts for."""
+    event: Distilled
+
+
+@dataclass(slots=True, eq=False)
+class SavedNote:
+    record: str
+    seq: int
+    known: datetime
+    event: NoteSaved
+
+
+@dataclass(slots=True, eq=False)
+class Rejection:
+    known: datetime
+    event: InputRejected
+
+
+@dataclass(slots=True, eq=False)
+class Session:
+    turns: list[Episode] = field(default_factory=list)
+    characters: int = 0
+    ended: tuple[int, datetime] | None = None
+    """The `seq` and time of the last call to end it."""
+    summaries: list[Digest] = field(default_factory=list)
+    working: list[Digest] = field(default_factory=list)
+
+
+Item = Episode | Digest | SavedNote | Rejection

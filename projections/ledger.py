@@ -1,0 +1,243 @@
+"""The fold of one owner's events. Everything else is read from it.
+
+It is idempotent: a repeated event changes nothing. It never sees an erased record's content.
+"""
+
+from bisect import bisect_right
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from turnlog.projections.history import Belief, History
+from turnlog.projections.items import (
+    Digest,
+    Episode,
+    Extraction,
+    Item,
+    Judgement,
+    Rejection,
+    SavedNote,
+    Session,
+    Step,
+)
+from turnlog.projections.resolver import Assertion, topic
+from turnlog.projections.shield import Shield
+from turnlog.schemas import events
+from turnlog.schemas.codec import Envelope, Record
+from turnlog.schemas.results import Ending
+from turnlog.schemas.times import EPOCH, from_micros, now
+
+if TYPE_CHECKING:
+    from turnlog.projections.shelves import Shelves
+
+CONFLICT = "conflict: this turn id already has other content"
+_WHY: dict[str, Ending] = {"retract": "retracted", "correct": "corrected", "reject": "retracted"}
+
+
+class Doomed(NamedTuple):
+    """An erased record that no manifest lists yet."""
+
+    erasure: str
+    seq: int
+    key: str
+    digest: str
+    turn: str | None
+    inbox: events.InboxPosition | None
+
+
+class Ledger:
+    def __init__(self, owner: str, tenant: str, shield: Shield, erased_at: int = 0) -> None:
+        self.owner, self.tenant, self.shield = owner, tenant, shield
+        self.erased_at = erased_at
+        """The `seq` of the last erasure. Whatever was projected before it must be redone."""
+        self.seq = 0
+        self.known = EPOCH
+        self.user_id: str | None = None
+        self.nbytes = 2000
+        self.steps: list[Step] = []
+        self.records: dict[str, Item | Extraction] = {}
+        self.turns: dict[str, Episode] = {}
+        self.pending: dict[str, Episode] = {}
+        self.failed: dict[str, Episode] = {}
+        self.histories: dict[tuple[str, str], History] = {}
+        self.sessions: dict[str, Session] = {}
+        self.unsummarised: dict[str, Session] = {}
+        self.profiles: list[Digest] = []
+        self.unprofiled = 0
+        self.notes: dict[str, list[SavedNote]] = {}
+        self.rejections: dict[str, Rejection] = {}
+        self.refused = 0
+        self.hidden: dict[str, datetime] = {}
+        self.uses: dict[str, list[tuple[datetime, bool]]] = {}
+        self.contexts: dict[str, int] = {}
+        self.doomed: list[Doomed] = []
+        self.shelves: dict[datetime | None, Shelves] = {}
+        """Search indexes, by known time. They live here so that an erasure drops them too."""
+        self._micros = 0
+        self._digests: set[tuple[str, str | None, str]] = set()
+
+    def since(self, seq: int) -> list[Step]:
+        return self.steps[bisect_right(self.steps, seq, key=lambda step: step.seq) :]
+
+    def clock(self, valid_at: datetime | None, known_at: datetime | None) -> datetime:
+        """The valid time to read at. The log's clock may run ahead of this machine's."""
+        return valid_at or known_at or max(now(), self.known)
+
+    def beliefs(self, valid_at: datetime | None, known_at: datetime | None) -> list[Belief]:
+        at = self.clock(valid_at, known_at)
+        found = [
+            belief
+            for history in self.histories.values()
+            for belief in history.believed(known_at)
+            if belief.holds(at)
+        ]
+        return sorted(found, key=lambda belief: belief.version.support[0].order)
+
+    def apply(self, seq: int, record: Record, envelope: Envelope) -> None:
+        event = envelope.event
+        if not isinstance(event, events.Control):
+            if record.key in self.shield.manifested:
+                return
+            if erasure := self.shield.covers(seq, record, event):
+                self._doom(erasure, seq, record, event)
+                return
+        if record.time > self._micros:
+            self._micros, self.known = record.time, from_micros(record.time)
+        item = self._evolve(seq, record.key, event, envelope.actor)
+        kind = str(event.__struct_config__.tag)
+        step = Step(seq, record.key, record.position, self.known, kind, envelope.actor, item)
+        self.steps.append(step)
+        self.nbytes += 400 if item is None else 700 + 2 * len(record.value)
+
+    def revise(self, episode: Episode, why: Ending | None) -> None:
+        """Tell each topic that the turn touches, or used to touch, what it now asserts."""
+        by_topic: dict[tuple[str, str], list[Assertion]] = {key: [] for key in episode.topics}
+        for assertion in episode.assertions():
+            by_topic.setdefault(topic(assertion.claim), []).append(assertion)
+        episode.topics = tuple(by_topic)
+        for key, assertions in by_topic.items():
+            if key not in self.histories:
+                self.histories[key] = History(self.owner)
+            self.histories[key].revise(self.known, episode.id, assertions, why)
+
+    def _doom(self, erasure: str, seq: int, record: Record, event: events.Event) -> None:
+        name = None
+        if isinstance(event, events.TurnRecorded | events.NoteSaved):
+            # An erased duplicate must not take the living turn that has its id.
+            living = event.id in self.turns or event.id in self.notes
+            name = None if living else self.shield.extend(event.id, erasure)
+        inbox = event.inbox if isinstance(event, events.TurnRecorded) else None
+        self.doomed.append(Doomed(erasure, seq, record.key, record.digest, name, inbox))
+
+    def _evolve(self, seq: int, key: str, event: events.Event, actor: str | None) -> Item | None:
+        match event:
+            case events.TurnRecorded():
+                return self._turn(seq, key, event)
+            case events.TurnExtracted() if event.turn_id in self.turns:
+                return self._extracted(self.turns[event.turn_id], key, event)
+            case events.AboutTurn() if event.turn_id in self.turns:
+                return self._about_turn(self.turns[event.turn_id], event, actor)
+            case events.InputRejected():
+                return self._rejected(event)
+            case events.Distilled() if all(turn in self.turns for turn in event.sources):
+                return self._distilled(seq, key, event)
+            case events.NoteSaved():
+                self.user_id = event.user_id or self.user_id
+                note = self.records[key] = SavedNote(key, seq, self.known, event)
+                self.notes.setdefault(event.id, []).append(note)
+                return note
+            case events.SessionEnded() if event.session_id in self.sessions:
+                self.sessions[event.session_id].ended = seq, self.known
+            case events.FeedbackGiven():
+                for used in event.records:
+                    self.uses.setdefault(used, []).append((self.known, event.helpful))
+            case events.RecordsHidden():
+                self._hide(event.records)
+            case events.ContextServed():
+                self.contexts.setdefault(event.id, seq)
+        return None
+
+    def _turn(self, seq: int, key: str, event: events.TurnRecorded) -> Item | None:
+        turn = event.turn
+        if first := self.turns.get(event.id):
+            if first.turn.same_as(turn):
+                return None
+            position = event.inbox.label if event.inbox else f"turn {event.id}"
+            return self._rejected(
+                events.InputRejected(position, CONFLICT, user_id=turn.user_id, turn_id=event.id)
+            )
+        self.user_id = turn.user_id
+        arrived = min(event.inbox.time, self.known) if event.inbox else self.known
+        stated = event.claims is not None
+        episode = Episode(event.id, turn, key, seq, self.known, turn.timestamp or arrived, stated)
+        self.turns[event.id] = self.pending[event.id] = self.records[key] = episode
+        self.unprofiled += turn.role == "user"
+        if turn.session_id is not None:
+            session = self.sessions.get(turn.session_id) or Session()
+            self.sessions[turn.session_id] = self.unsummarised[turn.session_id] = session
+            session.turns.append(episode)
+            session.characters += len(episode.masked)
+        if event.claims is not None:
+            claims = events.TurnExtracted(event.id, "person", "", claims=event.claims)
+            self._extracted(episode, key, claims)
+        return episode
+
+    def _extracted(self, episode: Episode, key: str, event: events.TurnExtracted) -> Item | None:
+        if episode.extractions and event.generation <= episode.extractions[-1].event.generation:
+            return None
+        extraction = Extraction(key, self.known, event)
+        self.records.setdefault(key, extraction)
+        episode.extractions += (extraction,)
+        episode.failure = None
+        self.pending.pop(episode.id, None)
+        self.failed.pop(episode.id, None)
+        self.refused += len(event.refusals)
+        if event.claims or episode.topics:
+            self.revise(episode, "re-extracted" if len(episode.extractions) > 1 else None)
+        return episode
+
+    def _about_turn(self, episode: Episode, event: events.AboutTurn, actor: str | None) -> Item:
+        if isinstance(event, events.ClaimJudged):
+            episode.judgements += (Judgement(self.known, actor, event),)
+            self.revise(episode, _WHY.get(event.verdict))
+        elif isinstance(event, events.ExtractionFailed) and episode.id in self.pending:
+            episode.failure = event.cause
+            self.failed[episode.id] = self.pending.pop(episode.id)
+        elif isinstance(event, events.RetryRequested) and episode.id in self.failed:
+            episode.failure = None
+            self.pending[episode.id] = self.failed.pop(episode.id)
+        return episode
+
+    def _rejected(self, event: events.InputRejected) -> Item | None:
+        if event.position in self.rejections:
+            return None
+        rejection = self.rejections[event.position] = Rejection(self.known, event)
+        return rejection
+
+    def _distilled(self, seq: int, key: str, event: events.Distilled) -> Item | None:
+        if (event.kind, event.session_id, event.through) in self._digests:
+            return None
+        self._digests.add((event.kind, event.session_id, event.through))
+        last = self.turns[event.through]
+        digest = self.records[key] = Digest(key, seq, self.known, last.timestamp, last.seq, event)
+        session = self.sessions.get(event.session_id or "")
+        if event.kind == "profile":
+            self.profiles.append(digest)
+            self.unprofiled = sum(
+                isinstance(step.item, Episode)
+                and step.item.seq == step.seq
+                and step.item.turn.role == "user"
+                for step in self.since(last.seq)
+            )
+        elif event.kind == "consolidation":
+            self._hide(tuple(self.turns[turn].record for turn in event.turn_ids))
+        elif session is not None and event.kind == "working":
+            session.working.append(digest)
+        elif session is not None:
+            session.summaries.append(digest)
+            if session.turns[-1] is last:
+                self.unsummarised.pop(event.session_id or "", None)
+        return digest
+
+    def _hide(self, records: tuple[str, ...]) -> None:
+        for record in records:
+            self.hidden.setdefault(record, self.known)

@@ -1,0 +1,35 @@
+"""Keyed hashes, by which the log names users, sessions and turns without saying who they are."""
+
+import hashlib
+
+
+class Names:
+    def __init__(self, secret: str) -> None:
+        self._key = bytes.fromhex(secret)
+
+    def owner(self, tenant: str, user_id: str) -> str:
+        return self._owner(tenant, f"user\0{user_id}")
+
+    def shared(self, tenant: str) -> str:
+        """The reserved owner of a tenant's shared knowledge."""
+        return self._owner(tenant, "shared")
+
+    def unknown(self, tenant: str) -> str:
+        """The reserved owner of rejected input whose user is not known, or was erased."""
+        return self._owner(tenant, "unknown")
+
+    def tenant(self, tenant: str) -> str:
+        """How each of the tenant's owners ends."""
+        return self._hash(f"tenant\0{tenant}", 8)
+
+    def turn(self, owner: str, turn_id: str) -> str:
+        return self._hash(f"turn\0{owner}\0{turn_id}", 16)
+
+    def session(self, owner: str, session_id: str) -> str:
+        return self._hash(f"session\0{owner}\0{session_id}", 16)
+
+    def _owner(self, tenant: str, who: str) -> str:
+        return self._hash(f"{tenant}\0{who}", 12) + self.tenant(tenant)
+
+    def _hash(self, text: str, size: int) -> str:
+        return hashlib.blake2b(text.encode(), key=self._key, digest_size=size).hexdigest()

@@ -1,0 +1,76 @@
+"""record: turns and inbox messages become log entries. It keeps no state."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from turnlog.schemas.codec import Entry, encode, random_id
+from turnlog.schemas.errors import InvalidInputError, LimitError
+from turnlog.schemas.events import InboxPosition, InputRejected, TurnRecorded
+from turnlog.schemas.names import Names
+from turnlog.schemas.turn import (
+    MAX_REQUEST_BYTES,
+    Turn,
+    decode_json,
+    parse_id,
+    parse_turn,
+)
+
+_PAYLOAD_BYTES = 64 * 1024
+
+
+class InboxMessage(NamedTuple):
+    tenant: str
+    position: InboxPosition
+    key: bytes | None
+    value: bytes | None
+
+
+def recorded(turn: Turn, inbox: InboxPosition | None = None) -> TurnRecorded:
+    """An inbox turn with no id gets one from its position, so that redelivery is a repeat."""
+    turn_id = turn.id
+    if turn_id is None and inbox is not None:
+        turn_id = hashlib.sha256(inbox.label.encode()).hexdigest()[:32]
+    return TurnRecorded(turn_id or random_id(), msgspec.structs.replace(turn, id=None), inbox)
+
+
+def record(messages: Sequence[InboxMessage], names: Names) -> list[Entry]:
+    """One entry a message: its turn, or else its rejection. Bad input never raises."""
+    return [_entry(message, names) for message in messages]
+
+
+def _entry(message: InboxMessage, names: Names) -> Entry:
+    raw: object = None
+    try:
+        if not message.value:
+            raise InvalidInputError("the message is empty")
+        if len(message.value) > MAX_REQUEST_BYTES:
+            raise LimitError("the turn is larger than the limit of 512 KiB of JSON")
+        raw = decode_json(message.value)
+        turn = parse_turn(raw)
+    except InvalidInputError as error:
+        return _rejection(message, raw, str(error), names)
+    owner = names.owner(message.tenant, turn.user_id)
+    return encode(recorded(turn, message.position), message.tenant, owner)
+
+
+def _rejection(message: InboxMessage, raw: object, cause: str, names: Names) -> Entry:
+    """The payload is kept only under the user that it names: nobody could erase it otherwise."""
+    inbox, user_id = message.position, _id(raw, "user_id")
+    if user_id is None:
+        event = InputRejected(inbox.label, cause, inbox)
+        return encode(event, message.tenant, names.unknown(message.tenant))
+    payload = (message.value or b"")[:_PAYLOAD_BYTES].decode(errors="replace")
+    event = InputRejected(
+        inbox.label, cause, inbox, user_id, _id(raw, "id"), _id(raw, "session_id"), payload
+    )
+    return encode(event, message.tenant, names.owner(message.tenant, user_id))
+
+
+def _id(raw: object, name: str) -> str | None:
+    try:
+        return parse_id(raw.get(name), name) if isinstance(raw, dict) else None
+    except InvalidInputError:
+        return None
