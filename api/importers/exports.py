@@ -1,0 +1,76 @@
+"""The messages of ChatGPT's and Claude's data exports.
+
+Titles and other details that change are left out, so that a later export gives the same turns.
+"""
+
+from typing import Any
+
+_UNSEEN = ("thoughts", "reasoning_recap", "user_editable_context", "model_editable_context")
+_BLOCK_KEYS = ("type", "text", "id", "name", "input", "tool_use_id", "content", "is_error")
+
+
+def chatgpt_messages(conversation: dict[str, Any]) -> list[dict[str, Any]]:
+    """The branch that the user last saw. Edited and regenerated messages lie on other branches."""
+    nodes = {key: _object(node) for key, node in conversation["mapping"].items()}
+    at = conversation.get("current_node")
+    if not isinstance(at, str) or at not in nodes:
+        at = max(reversed(nodes), key=lambda key: _created(nodes[key]), default=None)
+    branch: dict[str, dict[str, Any]] = {}
+    while isinstance(at, str) and at in nodes and at not in branch:
+        branch[at] = _object(nodes[at].get("message"))
+        at = nodes[at].get("parent")
+    messages = []
+    time = None
+    for key, message in reversed(branch.items()):
+        time = message.get("create_time") or time
+        hidden = _object(message.get("metadata")).get("is_visually_hidden_from_conversation")
+        if not hidden and (content := _chatgpt_content(_object(message.get("content")))):
+            role = _object(message.get("author")).get("role")
+            messages.append({"id": key, "role": role, "content": content, "timestamp": time})
+    return messages
+
+
+def claude_message(message: object) -> dict[str, Any] | None:
+    if not isinstance(message, dict):
+        return {"role": None}
+    blocks = [
+        {key: block[key] for key in _BLOCK_KEYS if block.get(key) is not None}
+        for block in map(_object, _list(message.get("content")))
+        if block.get("type") in ("text", "tool_use", "tool_result")
+    ]
+    if not (content := _simplest(blocks) or message.get("text")):
+        return None
+    role, time = message.get("sender"), message.get("created_at")
+    return {"id": message.get("uuid"), "role": role, "content": content, "timestamp": time}
+
+
+def _chatgpt_content(content: dict[str, Any]) -> str | list[dict[str, Any]]:
+    if content.get("content_type") in _UNSEEN:
+        return ""
+    blocks: list[dict[str, Any]] = []
+    for part in _list(content.get("parts")) or [content.get("text") or content.get("result")]:
+        if isinstance(text := part.get("text") if isinstance(part, dict) else part, str):
+            blocks.append({"type": "text", "text": text})
+        elif _object(part).get("content_type") == "image_asset_pointer":
+            blocks.append({"type": "image"})
+    return _simplest(blocks)
+
+
+def _simplest(blocks: list[dict[str, Any]]) -> str | list[dict[str, Any]]:
+    blocks = [one for one in blocks if one["type"] != "text" or str(one.get("text", "")).strip()]
+    if all(block["type"] == "text" for block in blocks):
+        return "\n".join(str(block["text"]) for block in blocks)
+    return blocks
+
+
+def _created(node: dict[str, Any]) -> float:
+    time = _object(node.get("message")).get("create_time")
+    return time if isinstance(time, int | float) else 0
+
+
+def _object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
