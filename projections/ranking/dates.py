@@ -2,6 +2,7 @@
 
 import re
 from calendar import monthrange
+from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
@@ -24,7 +25,8 @@ TIME_WORDS = frozenset(
     [*_MONTH_NUMBERS, *_WEEKDAYS, *_UNITS, *(f"{unit}s" for unit in _UNITS), "weekend", "ago"]
     + [phrase.split()[-1] for phrase in _NEAR]
 ) - {"may", "mar"}
-"""A turn with none of these words is not searched for a date."""
+"""A text with none of these words and no digit is not searched for a date."""
+CALENDAR_NAMES = frozenset([*_MONTHS.split(), *_WEEKDAYS, *_SEASONS])
 
 _MONTH = "|".join(_MONTH_NUMBERS)
 _YEAR = r"(?:19|20)\d\d"
@@ -32,6 +34,7 @@ _CALENDAR = re.compile(
     rf"\b(?:(?P<before>\d\d?)(?:st|nd|rd|th)? (?:of )?)?(?P<month>{_MONTH})\b\.?"
     rf"(?: (?P<after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,? ?(?:of )?(?P<year>{_YEAR})\b)?"
 )
+_DIGIT = re.compile(r"\d")
 _NUMERIC = re.compile(rf"\b(?:({_YEAR})[-/](\d\d?)[-/](\d\d?)|(\d\d?)([./])(\d\d?)\5({_YEAR}))\b")
 _WHOLE_YEAR = re.compile(rf"\b(?:({'|'.join(_SEASONS)})(?: of)?|in|of|during) ({_YEAR})\b")
 _RELATIVE = re.compile(
@@ -50,48 +53,46 @@ class Span(NamedTuple):
     yearly: bool = False
 
 
-def find_span(text: str, today: date) -> Span | None:
-    """The most explicit date in folded text. A month with no year is the one nearest to today."""
-    try:
-        return _numeric(text) or _calendar(text, today) or _year(text) or _relative(text, today)
-    except ValueError:  # such as 31 February
-        return None
+class Mention(NamedTuple):
+    span: Span
+    words: str
 
 
-def _numeric(text: str) -> Span | None:
-    if not (match := _NUMERIC.search(text)):
-        return None
-    if match[1]:
-        year, month, day = int(match[1]), int(match[2]), int(match[3])
-    else:
-        year, month, day = int(match[7]), int(match[6]), int(match[4])
-        if month > 12 or (match[5] == "/" and day <= 12):
-            month, day = day, month
-    return _days(year, month, day)
-
-
-def _calendar(text: str, today: date) -> Span | None:
-    for match in _CALENDAR.finditer(text):
-        month, day = _MONTH_NUMBERS[match["month"]], int(match["before"] or match["after"] or 0)
-        if match["year"]:
-            return _days(int(match["year"]), month, day)
-        # Alone, "may", "march" and "june" are as likely a verb or a name.
-        if day or text.endswith(_BEFORE_MONTH, 0, match.start()):
-            year = today.year + round((today.month - month) / 12)
-            return _days(year, month, day)._replace(yearly=True)
+def find_date(text: str, today: date) -> Mention | None:
+    """The most explicit date in lower-case text. A month with no year is the nearest one."""
+    for pattern, read in _READERS if _DIGIT.search(text) else _READERS[1:]:
+        for match in pattern.finditer(text):
+            with suppress(ValueError):  # such as 31 February
+                if span := read(match, today):
+                    return Mention(span, match[0])
     return None
 
 
-def _year(text: str) -> Span | None:
-    if not (match := _WHOLE_YEAR.search(text)):
+def _numeric(match: re.Match[str], today: date) -> Span:
+    if match[1]:
+        return _days(int(match[1]), int(match[2]), int(match[3]))
+    year, month, day = int(match[7]), int(match[6]), int(match[4])
+    month_first = month > 12 or (match[5] == "/" and day <= 12)
+    return _days(year, day, month) if month_first else _days(year, month, day)
+
+
+def _calendar(match: re.Match[str], today: date) -> Span | None:
+    month, day = _MONTH_NUMBERS[match["month"]], int(match["before"] or match["after"] or 0)
+    if match["year"]:
+        return _days(int(match["year"]), month, day)
+    # Alone, "may", "march" and "june" are as likely a verb or a name.
+    if not day and not match.string.endswith(_BEFORE_MONTH, 0, match.start()):
         return None
+    year = today.year + round((today.month - month) / 12)
+    return _days(year, month, day)._replace(yearly=True)
+
+
+def _year(match: re.Match[str], today: date) -> Span:
     first = date(int(match[2]), _SEASONS.get(match[1], 1), 1).toordinal()
     return Span(first, first + (91 if match[1] else 364))
 
 
-def _relative(text: str, today: date) -> Span | None:
-    if not (match := _RELATIVE.search(text)):
-        return None
+def _relative(match: re.Match[str], today: date) -> Span:
     day = today.toordinal()
     if match["near"]:
         return Span(day + _NEAR[match["near"]], day + _NEAR[match["near"]])
@@ -100,6 +101,14 @@ def _relative(text: str, today: date) -> Span | None:
         middle = day - length * (_COUNTS.get(match["count"]) or int(match["count"]))
         return Span(middle - length // 2, middle + length // 2)
     return _period(match["period"], _SHIFTS[match["shift"]], today)
+
+
+_READERS = (
+    (_NUMERIC, _numeric),
+    (_CALENDAR, _calendar),
+    (_WHOLE_YEAR, _year),
+    (_RELATIVE, _relative),
+)
 
 
 def _period(name: str, shift: int, today: date) -> Span:

@@ -14,8 +14,13 @@ STOP_WORDS = _words("""
     who whom whose why with would you your yours yourself
 """)
 
-FIRST_PERSON = _words("i i'm im i've ive i'd i'll my me mine we we're we've our")
-SECOND_PERSON = _words("you you're you've you'll you'd your yours u ur")
+FIRST_PERSON = _words("i im ive my me mine we our")
+NUMBERS = _words("two three four five six seven eight nine ten twice first second third")
+FRAMING = """
+    kind type sort thing mention say tell talk discuss describe share conversation according based
+    likely many much often long remember recall remind please
+"""
+"""Words that frame a question, and are not expected in its answer."""
 
 _IRREGULAR = """
     become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought
@@ -39,3 +44,5 @@ BASE_FORMS = {
     for form in forms.split(",")
 }
 """Irregular and informal forms, which a stemmer cannot connect to their word."""
+
+PAST_FORMS = _words("was were had went got took made saw bought met won ran found began left")

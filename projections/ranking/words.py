@@ -10,8 +10,7 @@ import Stemmer
 
 from turnlog.projections.ranking.english import BASE_FORMS, STOP_WORDS
 
-EXACT = "="
-"""The first character of a term that is a whole identifier."""
+_WHOLE = "="  # marks an identifier of several parts, which are terms as well
 
 _SYLLABLES = "\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
 _UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3005{_SYLLABLES}"
@@ -22,6 +21,10 @@ _WORD = re.compile(r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0dff])+|[\u2600-\u27bf\U00
 _COMPOUND = re.compile(r"\w+(?:(?:[-./\\:@+]|://|::|:\\|/\.)\w+)*")
 _SEPARATOR = re.compile(r"[/\\:]+")
 _IDENTIFIER = re.compile(r"[\d_@/\\]|\w\w\.\w|::")
+_QUANTITY = re.compile(
+    r"=?(?:\d{1,3}(?:[-.:/]\d\d?)?|(?:19|20)\d\d|\d+00)"
+    r"(?:st|nd|rd|th|[ap]m|k[gm]?|s|(?:-[a-z]{3,})+)?"
+)
 _CONTRACTION = re.compile(r"\b(?:\w+n't|cannot)\b|'(?:s|m|d|re|ve|ll)\b")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d\ufe0f]")
 _LETTERS = str.maketrans(
@@ -51,6 +54,13 @@ def terms(text: str) -> list[str]:
     return list(chain.from_iterable(found))
 
 
+def is_identifier(term: str) -> bool:
+    """Whether a term is a code, path or address, where a near miss is worth nothing."""
+    if term.isalpha() or _QUANTITY.fullmatch(term):
+        return False
+    return term.startswith(_WHOLE) or (len(term) > 2 and any(map(str.isdigit, term)))
+
+
 def _token_terms(token: str) -> tuple[str, ...]:
     found: list[str] = []
     for place, piece in enumerate(_RUNS.split(fold(token))):
@@ -72,8 +82,7 @@ def _words(piece: str) -> list[str]:
     words = _WORD.findall(_CONTRACTION.sub("", piece))
     kept = [BASE_FORMS.get(word, word) for word in words if word not in STOP_WORDS]
     with _stemmer_lock:
-        stems: list[str] = _stemmer.stemWords(kept)
-    return stems
+        return [_stemmer.stemWord(word) if word.isalpha() else word for word in kept]
 
 
 def _identifiers(piece: str) -> list[str]:
@@ -81,9 +90,7 @@ def _identifiers(piece: str) -> list[str]:
     found: list[str] = []
     for whole in _COMPOUND.findall(piece) if _IDENTIFIER.search(piece) else ():
         segments = _SEPARATOR.split(whole)
-        last = segments[-_MAX_SEGMENTS:]
-        tails = ["/".join(last[start:]) for start in range(len(last) - 1)]
-        found += [
-            EXACT + one for one in tails + segments if len(one) > 2 and _IDENTIFIER.search(one)
-        ]
-    return found
+        if not STOP_WORDS.issuperset(segments):  # and/or
+            last = segments[-_MAX_SEGMENTS:]
+            found += ["/".join(last[start:]) for start in range(len(last) - 1)] + segments
+    return [_WHOLE + one for one in found if not one.isalnum() and _IDENTIFIER.search(one)]

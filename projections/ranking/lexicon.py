@@ -1,0 +1,54 @@
+"""Which rows hold which terms."""
+
+from array import array
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_TERM_BYTES = 180
+
+
+class Postings(NamedTuple):
+    """Parallel arrays, with an entry for each row that holds one of the terms asked for."""
+
+    term: NDArray[np.intp]
+    """The term's place among those asked for."""
+    row: NDArray[np.intp]
+    repeats: NDArray[np.intp]
+
+
+class Lexicon:
+    def __init__(self) -> None:
+        self._postings: dict[str, array[int]] = {}  # a row, its repeats, the next row...
+        self._entries = 0
+
+    @property
+    def nbytes(self) -> int:
+        return _TERM_BYTES * len(self._postings) + 9 * self._entries
+
+    def add(self, row: int, repeats: Mapping[str, int], since: int = 0) -> int:
+        """Index a row's terms, and count those that no row from `since` on has held."""
+        fresh = 0
+        for term, count in repeats.items():
+            postings = self._postings.get(term)
+            if postings is None:
+                self._postings[term] = array("i", (row, count))
+                fresh += 1
+            else:
+                fresh += postings[-2] < since
+                postings.append(row)
+                postings.append(count)
+        self._entries += len(repeats)
+        return fresh
+
+    def frequency(self, term: str) -> int:
+        return len(self._postings.get(term, ())) // 2
+
+    def find(self, terms: Sequence[str]) -> Postings:
+        # The join copies: an array cannot grow while numpy holds a view of it.
+        joined = b"".join([self._postings.get(term, b"") for term in terms])
+        rows, repeats = np.frombuffer(joined, np.intc).reshape(-1, 2).T.astype(np.intp, order="C")
+        places = np.arange(len(terms)).repeat([self.frequency(term) for term in terms])
+        return Postings(places, rows, repeats)

@@ -1,0 +1,49 @@
+"""What each signal is worth. docs/ranking.md says how the weights were fitted."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A score is the sum of these signals, each times its weight. Zero turns a signal off."""
+
+    identifier: float = 20.0
+    """Each of the query's codes, paths and addresses that the turn holds exactly."""
+    all_words: float = 2.0
+    """The turn holds every word of the query."""
+    words: float = 0.4
+    """BM25."""
+    keys: float = 0.7
+    """The query's words in the turn's first-person sentences and extracted facts."""
+    meaning: float = 0.5
+    """The cosine, in standard deviations from the user's mean."""
+    words_for_meaning: float = 1.0
+    """BM25 again, for a turn or a query with no vector."""
+    nearby_words: float = 0.7
+    """The query's words within two turns either way."""
+    earlier_words: float = 0.7
+    """The query's words in the turn and the two before it."""
+    nearby_meaning: float = 0.4
+    """The best meaning within four turns either way."""
+    answer: float = 0.25
+    """How well the question that the turn replies to matches."""
+    session: float = 1.7
+    """The whole session's BM25."""
+    speaker: float = 2.4
+    """The query is about the one who spoke."""
+    said_then: float = 4.3
+    """The turn was said on, near or soon after the query's date."""
+    speaks_of_then: float = 1.3
+    """The turn speaks of the query's date."""
+    gives_time: float = 1.9
+    """The query asks when, and the turn has a word of time."""
+    gives_name: float = 1.2
+    """The query asks who, where or which, and the turn has a proper name."""
+    gives_number: float = 1.1
+    """The query asks how many, and the turn has a number."""
+    news: float = 1.1
+    """The share of the turn's terms that are new to the session."""
+    story: float = 0.4
+    """The speaker tells what they did."""
+    question: float = -0.6
+    """The turn ends by asking."""
