@@ -1,1 +1,5 @@
 """The offline English extractor."""
+
+from turnlog.streams.rules.extractor import RulesExtractor
+
+__all__ = ["RulesExtractor"]

@@ -1,0 +1,104 @@
+"""Finds who each part of a sentence is about, and leaves out what the sentence does not assert."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from turnlog.streams.rules import verbs
+from turnlog.streams.rules.grammar import PREDICATES, WORDS, cue
+from turnlog.streams.rules.verbs import Predicate
+
+USER = "user"
+
+_SUBJECT = re.compile(r"\b(?:i|we|my|our|user(?:'s)?) ", re.IGNORECASE)
+_NEXT_SUBJECT = re.compile(r" (?:i|we|he|she|they|you|it|who|which|that)\b", re.IGNORECASE)
+_JOIN = re.compile(r"(?:,? (?:and|but|so|&)|,|;) (?:then )?", re.IGNORECASE)
+
+
+class Clause(NamedTuple):
+    about: str
+    words: str
+    """From after the subject to the end of the sentence."""
+    lead: str
+    """The sentence before the subject."""
+    predicate: Predicate | None = None
+    """None where `words` follow "my" or "our"."""
+
+
+def clauses(text: str, asks: bool) -> Iterator[Clause]:
+    if not asks:
+        yield from _without_pronoun(text)
+    for subject in _SUBJECT.finditer(text):
+        lead, words = text[: subject.start()], text[subject.end() :]
+        word = subject[0].lower()
+        if word.startswith("user") and lead.lower() not in ("", "the "):
+            continue
+        if word in ("i ", "we ", "user "):
+            # "My sister and I" are still the speaker.
+            found = _predicates(USER, words, lead)
+        else:
+            found = _possessed(words, lead)
+        first = next(found, None)
+        if first and asserted(lead, words, asks):
+            yield first
+            yield from found
+
+
+def asserted(lead: str, words: str, asks: bool) -> bool:
+    """Whether a clause is stated, rather than asked, supposed, wished or reported."""
+    if lead and (cue("unreal").search(lead) or cue("subordinate").search(lead[-40:])):
+        return False
+    if asks and (cue("question").match(lead) or not cue("question_follows").search(words)):
+        return False
+    return not (lead and cue("question").match(lead)) and not cue("retracted").search(words)
+
+
+def _predicates(about: str, words: str, lead: str) -> Iterator[Clause]:
+    """A subject's predicates: "live in Leeds and work at Acme" has two."""
+    previous = verbs.read(words)
+    if previous is None:
+        return
+    yield Clause(about, words, lead, previous)
+    limit = other.start() if (other := _NEXT_SUBJECT.search(words)) else len(words)
+    for join in _JOIN.finditer(words, 0, limit):
+        if cue("intention").search(words, 0, join.start()):
+            return
+        rest = words[join.end() :]
+        predicate = verbs.read(rest)
+        if predicate is None and previous.verb == "be" and not previous.negated:
+            predicate = verbs.read(f"am {rest}")
+        if predicate and not (previous.over and not predicate.marks and not predicate.past):
+            yield Clause(about, rest, "", predicate)
+            previous = predicate
+
+
+def _possessed(words: str, lead: str) -> Iterator[Clause]:
+    yield Clause(USER, words, lead)
+    other = cue("third_party").match(words)
+    if other and not cue("as_object").search(lead[-12:]):
+        rest = words[other.end() :].lstrip(", ")
+        about = other["relation"].lower()
+        if other["name"]:
+            yield Clause(about, f"name is {other['name']}", lead)
+        if rest.startswith("'s ") and cue("own_detail").match(rest, 3):
+            yield Clause(about, rest[3:], lead)
+        else:
+            yield from _predicates(about, rest, lead)
+
+
+def _without_pronoun(text: str) -> Iterator[Clause]:
+    """Notes such as "Just moved to Berlin", and people spoken of by name."""
+    opening = cue("lead_in").match(text)
+    words = text[opening.end() :] if opening else text
+    first, _, rest = words.partition(" ")
+    word = first.lower()
+    if word in WORDS["elided_be"]:
+        found = _predicates(USER, f"am {words}", "")
+    elif word in WORDS["elided_subject"]:
+        found = _predicates(USER, words, "")
+    elif word in WORDS["first_name"] and rest.partition(" ")[0] not in PREDICATES:
+        found = _predicates(first.capitalize(), rest, "")
+    else:
+        return
+    if not cue("retracted").search(words):
+        yield from found

@@ -1,0 +1,169 @@
+"""Turns findings into claims: dates, corrections, hedges, pins and wording."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+from turnlog.schemas.claim import Change, Claim
+from turnlog.schemas.extraction import Batch, Utterance
+from turnlog.streams.rules.clauses import USER
+from turnlog.streams.rules.dates import began
+from turnlog.streams.rules.findings import Finding, findings
+from turnlog.streams.rules.grammar import ATTRIBUTES, WORDS, cue
+from turnlog.streams.rules.sentences import Sentence, sentences
+
+CONFIDENT = 0.9
+HEDGED = 0.5
+
+_OWN_CLAUSE = re.compile(r"\b(?:i|we|but|because|when|who|which|after|before|until)\b|;", re.I)
+
+
+class RulesExtractor:
+    """Finds facts in English with patterns. A turn's claims depend on that turn alone."""
+
+    name = "rules"
+    version = "1"
+
+    def extract(self, batch: Batch) -> list[Claim]:
+        return [claim for turn in batch.turns if turn.role == "user" for claim in _claims(turn)]
+
+
+def _claims(turn: Utterance) -> list[Claim]:
+    claims: dict[tuple[str, str, str], Claim] = {}
+    parts = list(sentences(turn.text))
+    for number, sentence in enumerate(parts):
+        before = parts[number - 1].text if number else ""
+        after = parts[number + 1].text if number + 1 < len(parts) else ""
+        for claim in _sentence_claims(turn, sentence, before, after):
+            key = claim.about, claim.attribute, claim.value.casefold()
+            # The last word on a value stands, but a passing mention adds nothing.
+            if key not in claims or claims[key].change != claim.change or claim.pinned:
+                claims[key] = claim
+    return list(claims.values())
+
+
+def _sentence_claims(
+    turn: Utterance, sentence: Sentence, before: str, after: str
+) -> Iterator[Claim]:
+    request = cue("remember").match(sentence.text)
+    text = sentence.text[request.end() :] if request else sentence.text
+    found = list(findings(text, sentence.asks and not request))
+    if not (found or request) or cue("joking").match(after):
+        return
+    pinned = bool(request or cue("remember_this").search(text) or _only_remember(before, after))
+    if request and not found and cue("worth_noting").match(text) and "[secret]" not in text:
+        yield _note(turn, sentence, text)
+    for finding in found:
+        change, replaces = _change(finding, text, before)
+        yield _claim(turn, sentence, finding, change, replaces, pinned)
+
+
+def _only_remember(*neighbours: str) -> bool:
+    return any(len(text) < 50 and cue("remember_this").search(text) for text in neighbours)
+
+
+def _claim(
+    turn: Utterance,
+    sentence: Sentence,
+    finding: Finding,
+    change: Change,
+    replaces: str | None,
+    pinned: bool,
+) -> Claim:
+    attribute, clause = ATTRIBUTES[finding.attribute], finding.clause
+    marks = clause.predicate.marks if clause.predicate else frozenset()
+    hedged = not marks.isdisjoint(WORDS["hedge"]) or bool(
+        cue("hedge_before").search(clause.lead) or cue("hedge_after").search(finding.tail)
+    )
+    second = attribute.second and ("also" in marks or bool(cue("second").search(sentence.text)))
+    holds = change in ("state", "correct")
+    return Claim(
+        turn_id=turn.id,
+        attribute=_attribute_name(finding),
+        value=finding.value,
+        text=_wording(finding, turn.name, holds),
+        quote=sentence.quote,
+        about=clause.about,
+        kind=attribute.kind,
+        change=change,
+        many=attribute.many or second,
+        confidence=HEDGED if hedged else CONFIDENT,
+        pinned=pinned and holds,
+        valid_from=_valid_from(finding, turn.timestamp),
+        replaces=replaces,
+    )
+
+
+def _change(finding: Finding, text: str, before: str) -> tuple[Change, str | None]:
+    """Tells "I misspoke" from "I moved"."""
+    context = f"{before if len(before) < 60 else ''}. {text}"
+    admitted = cue("misspoke").search(context)
+    if finding.change != "state":
+        negated = finding.clause.predicate and finding.clause.predicate.negated
+        return "deny" if admitted and negated else finding.change, None
+    if not admitted and cue("changed").search(text):
+        return "state", None
+    rejected = cue("rejected").search(finding.clause.words) or cue("rejected_first").search(context)
+    apology = cue("apology").search(context)
+    many = ATTRIBUTES[finding.attribute].many
+    if rejected and (admitted or apology or not many):
+        return "correct", rejected["old"]
+    passing = finding.clause.predicate is None and many
+    if (admitted and not passing) or (apology and not many):
+        return "correct", None
+    return "state", None
+
+
+def _valid_from(finding: Finding, now: datetime) -> datetime | None:
+    predicate = finding.clause.predicate
+    if predicate is None or "used to" in predicate.marks or finding.attribute.startswith("birth"):
+        return None
+    words = _OWN_CLAUSE.split(finding.clause.words, maxsplit=1)[0]
+    if predicate.past or predicate.over or "started" in predicate.marks:
+        lead = _OWN_CLAUSE.split(finding.clause.lead)[-1]
+        return began(words, now) or began(lead, now)
+    span = cue("duration").search(words)
+    if span and (span[0].lower().startswith("since") or predicate.marks & {"have", "has", "'s"}):
+        return began(words[span.start() :], now, lasting=True)
+    return None
+
+
+def _attribute_name(finding: Finding) -> str:
+    if not finding.topic:
+        return finding.attribute
+    topic = cue("british").sub("or", finding.topic).replace(" ", "_")
+    return f"{topic}_name" if finding.attribute == "pet_name" else f"{finding.attribute}_{topic}"
+
+
+def _wording(finding: Finding, name: str | None, holds: bool) -> str:
+    who, about = name or "The user", finding.clause.about
+    if about != USER:
+        who = about if about.istitle() else f"{who}'s {about}"
+    if not finding.value:
+        return f"{who} no longer has any {finding.attribute.replace('_', ' ')}."
+    value = finding.value
+    counted = value[0].isdigit() or value.split()[0].lower() in WORDS["count"]
+    plural = value.endswith(("s", "children")) and not value.endswith(("ss", "us"))
+    article = "" if counted or plural else "an " if value[0].lower() in "aeiou" else "a "
+    purpose = cue("purpose").match(finding.tail)
+    template = finding.text or ATTRIBUTES[finding.attribute].text
+    text = template.format(
+        who=who,
+        value=value,
+        a=article,
+        topic=finding.topic,
+        purpose=f" {purpose[0]}" if purpose else "",
+    )
+    return f"{text}." if holds else f"No longer true: {text}."
+
+
+def _note(turn: Utterance, sentence: Sentence, text: str) -> Claim:
+    return Claim(
+        turn_id=turn.id,
+        attribute="note",
+        value=text,
+        text=f"{turn.name or 'The user'} asked to have this remembered: {text}.",
+        quote=sentence.quote,
+        many=True,
+        pinned=True,
+    )

@@ -1,0 +1,130 @@
+"""Loads the word lists, cues, attributes and patterns that the extractor runs on."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any, Literal
+
+import msgspec
+
+from turnlog.schemas.claim import FactKind
+
+Extent = Literal["noun", "phrase", "title", "clause", "token"]
+
+
+class Attribute(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An entry of attributes.toml, which explains the fields."""
+
+    text: str
+    kind: FactKind = "fact"
+    many: bool = False
+    second: bool = False
+    extent: Extent = "noun"
+    accept: tuple[str, ...] = ("any",)
+    refuse: tuple[str, ...] = ()
+    keep_article: bool = False
+
+
+@dataclass(frozen=True)
+class Slot:
+    group: str
+    ends: bool
+    choices: tuple[tuple[str, tuple[str, ...]], ...]
+    """Attribute names, each with the tests of which a value must pass one."""
+
+
+_SLOT = re.compile(r"\{(-?)([a-z][a-z_:,|]*)(?:=([^{}]+))?\}")
+
+
+@dataclass(frozen=True)
+class Pattern:
+    source: str
+    speaker_only: bool = False
+    text: str | None = None
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        return [
+            Slot(f"slot{match.start()}", bool(match[1]), tuple(map(_choice, match[2].split("|"))))
+            for match in _SLOT.finditer(self.source)
+        ]
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        def group(match: re.Match[str]) -> str:
+            if match[3]:
+                return rf"(?P<slot{match.start()}>{match[3]})\b"
+            last = match.end() == len(self.source)
+            return f"(?P<slot{match.start()}>{'.+' if last else '[^;:!?]{1,70}?'})"
+
+        return _compile(_SLOT.sub(group, self.source))
+
+
+def _load(name: str) -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath(f"{name}.toml").read_text("utf-8"))
+
+
+def _choice(choice: str) -> tuple[str, tuple[str, ...]]:
+    name, _, tests = choice.partition(":")
+    return name, tuple(tests.split(",")) if tests else ATTRIBUTES[name].accept
+
+
+def _compile(source: str) -> re.Pattern[str]:
+    def term(match: re.Match[str]) -> str:
+        if match[1] in _CUES:
+            return f"(?:{expand(_CUES[match[1]])})"
+        entries = sorted(WORDS[match[1]], key=lambda entry: (-len(entry), entry))
+        return f"(?:{'|'.join(map(re.escape, entries))})"
+
+    def expand(part: str) -> str:
+        return re.sub(r"(?<!\?P)<([a-z_]+)>", term, re.sub(r"\n\s*", "", part.strip()))
+
+    return re.compile(expand(source), re.IGNORECASE)
+
+
+@cache
+def cue(name: str) -> re.Pattern[str]:
+    """A named expression from cues.toml."""
+    return _compile(_CUES[name])
+
+
+def _patterns(section: str) -> Iterator[tuple[dict[str, Any], Pattern]]:
+    for group in _PATTERNS[section]:
+        for source in group["match"]:
+            yield (
+                group,
+                Pattern(source.strip(), group.get("speaker_only", False), group.get("text")),
+            )
+
+
+def _by_verb() -> dict[str, list[Pattern]]:
+    index: dict[str, list[Pattern]] = {}
+    for _, pattern in _patterns("predicate"):
+        for verb in pattern.source.split(" ")[0].strip("()").split("|"):
+            index.setdefault(verb, []).append(pattern)
+    return index
+
+
+def _by_trigger() -> dict[str, list[int]]:
+    index: dict[str, list[int]] = {}
+    for number, (group, _) in enumerate(_patterns("sentence")):
+        for word in group["on"].split():
+            index.setdefault(word, []).append(number)
+    return index
+
+
+WORDS: dict[str, frozenset[str]] = {
+    name: frozenset(entry.replace("_", " ") for entry in entries.split())
+    for name, entries in _load("words").items()
+}
+ATTRIBUTES = msgspec.convert(_load("attributes"), dict[str, Attribute])
+_CUES: dict[str, str] = _load("cues")
+_PATTERNS = _load("patterns")
+
+PREDICATES = _by_verb()
+POSSESSIVES = [pattern for _, pattern in _patterns("possessive")]
+SENTENCES = [pattern for _, pattern in _patterns("sentence")]
+TRIGGERS = _by_trigger()

@@ -1,0 +1,195 @@
+"""Cuts bare values out of the words that fill a slot, and tests them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from turnlog.streams.rules.grammar import ATTRIBUTES, PREDICATES, WORDS, Attribute, Extent, Slot
+
+_TOKEN = re.compile(r"[\w$€£#+.@&][\w'’.+#@&/%$-]*(?::\d\d\w*)?|[^\s\"“”*`']")
+_WORD = re.compile(r"[\w$€£#+&]|\.\w")
+_JOINS = frozenset({",", "and", "or", "nor", "plus", "&"})
+_ARTICLES = frozenset({"a", "an", "the", "some", "any", "both", "also", "another"})
+_STOPS: dict[Extent, frozenset[str]] = {
+    "noun": WORDS["clause_stop"] | WORDS["phrase_stop"] | WORDS["preposition"],
+    "phrase": WORDS["clause_stop"] | WORDS["phrase_stop"],
+    "title": WORDS["clause_stop"] | WORDS["phrase_stop"],
+    "clause": WORDS["clause_stop"],
+}
+_STOP_OPENERS = frozenset(stop.split()[0] for stop in _STOPS["noun"] if " " in stop)
+_DANGLING = WORDS["preposition"] | WORDS["adverb"] | WORDS["dangling"] | _ARTICLES | _JOINS
+
+
+class Value(NamedTuple):
+    attribute: str
+    text: str
+
+
+class Filled(NamedTuple):
+    values: list[Value]
+    tail: str
+    """The words after the last value."""
+
+
+def fill(slot: Slot, words: str) -> Filled:
+    """The values at the start of `words`: one, or a list where the slot's attributes allow."""
+    first = ATTRIBUTES[slot.choices[0][0]]
+    if first.extent == "token":
+        return Filled([Value(slot.choices[0][0], words.strip())], "")
+    listed = first.extent in ("noun", "phrase") and (first.many or len(slot.choices) > 1)
+    items, tail = _items(_TOKEN.findall(words), first.extent, listed)
+    values: list[Value] = []
+    for item in items:
+        value = next(_accepted(slot, item), None)
+        if value and (ATTRIBUTES[value.attribute].many or value[0] not in dict(values)):
+            values.append(value)
+        elif any("any" in tests for _, tests in slot.choices):
+            break
+    return Filled(values, tail)
+
+
+def _items(tokens: list[str], extent: Extent, listed: bool) -> tuple[list[list[str]], str]:
+    end = _end(tokens, extent)
+    tail = tokens[end:]
+    items: list[list[str]] = [[]]
+    joins: list[str] = []
+    for position, token in enumerate(tokens[:end]):
+        word = token.lower()
+        if word not in _JOINS or _binds(tokens, position, extent, listed):
+            items[-1].append(token)
+        elif items[-1]:
+            items.append([])
+            joins.append(word)
+        elif joins:
+            joins[-1] = word
+    if tail and _is_verb(tail[0].lower()) and items[-1]:
+        # The last item is the subject of another clause.
+        items.pop()
+    if not listed:
+        return items[:1], " ".join(tail)
+    for number, item in enumerate(items[1:], 1):
+        if not item or _opens_clause(item):
+            items = items[:number]
+            break
+    joins = joins[: max(len(items) - 1, 0)]
+    # "pizza, great stuff" is no list, but "tea, jazz, chess" is.
+    while joins and joins[-1] == "," and (len(joins) == 1 or set(joins) != {","}):
+        if set(joins) == {","} and len(items[0]) == len(items[1]) == 1 and not tail:
+            break
+        joins.pop()
+        items.pop()
+    return items, " ".join(tail)
+
+
+def _end(tokens: Sequence[str], extent: Extent) -> int:
+    stops = _STOPS[extent]
+    for position, token in enumerate(tokens):
+        word = token.lower()
+        if word in stops:
+            if not _in_title(tokens, position):
+                return position
+        elif word in _STOP_OPENERS and _stops_here(tokens, position, stops):
+            return position
+        elif word in WORDS["time_unit"] and position and _is_count(tokens[position - 1]):
+            return position - 1
+        elif not token.isalpha() and token != "," and not _WORD.match(token):
+            return position
+    return len(tokens)
+
+
+def _is_count(token: str) -> bool:
+    return token.isdigit() or token.lower() in WORDS["count"]
+
+
+def _stops_here(tokens: Sequence[str], position: int, stops: frozenset[str]) -> bool:
+    return any(" ".join(tokens[position : position + size]).lower() in stops for size in (2, 3))
+
+
+def _in_title(tokens: Sequence[str], position: int) -> bool:
+    token = tokens[position]
+    return token in ("US", "IT") or (token.istitle() and token != "I" and "'" not in token)
+
+
+def _binds(tokens: Sequence[str], position: int, extent: Extent, listed: bool) -> bool:
+    """Whether a joining word is part of one value, as in "Johnson & Johnson"."""
+    word = tokens[position].lower()
+    if word == "," or not 0 < position < len(tokens) - 1:
+        return False
+    if extent == "clause":
+        return not _opens_clause(tokens[position + 1 : position + 3]) or word == "or"
+    if " ".join(tokens[position - 1 : position + 2]).lower() in WORDS["pair"]:
+        return True
+    if listed:
+        return False
+    return word == "&" or (extent == "title" and tokens[position + 1].istitle())
+
+
+def _is_verb(word: str) -> bool:
+    return word in WORDS["finite_verb"]
+
+
+def _opens_clause(item: Sequence[str]) -> bool:
+    word = item[0].lower()
+    if word in WORDS["clause_opener"] or word in WORDS["past_verb"]:
+        return True
+    verb = word in PREDICATES or word in WORDS["adverb"] or word in WORDS["plain_verb"]
+    return verb and word not in _ARTICLES and len(item) > 1 and item[0].islower()
+
+
+def _accepted(slot: Slot, item: list[str]) -> Iterator[Value]:
+    for name, tests in slot.choices:
+        attribute = ATTRIBUTES[name]
+        tokens = _bare(item, attribute)
+        if not tokens or len(tokens) > (14 if attribute.extent == "clause" else 8):
+            continue
+        words = [token.lower() for token in tokens]
+        if any(_passes(test, item, tokens, words) for test in tests) and not any(
+            not WORDS[refused].isdisjoint(words) for refused in attribute.refuse
+        ):
+            yield Value(name, " ".join(tokens))
+
+
+def _bare(item: list[str], attribute: Attribute) -> list[str]:
+    start, end = 0, len(item)
+    while start < end and item[start].lower() in _ARTICLES and not attribute.keep_article:
+        if item[start] == "The":
+            break
+        start += 1
+    if attribute.extent == "phrase" and end - start > 8:
+        cuts = [at for at in range(start, start + 9) if item[at] in WORDS["preposition"]]
+        end = cuts[-1] if cuts else end
+    while end > start and item[end - 1].lower() in _DANGLING and item[end - 1].islower():
+        end -= 1
+    return item[start:end]
+
+
+def _passes(test: str, item: list[str], tokens: list[str], words: list[str]) -> bool:
+    if test in ("any", "specific"):
+        if words[0] in WORDS["vague"] and not (len(tokens) > 1 and tokens[0].istitle()):
+            return False
+        if words[-1] in WORDS["vague_end"] or not any(map(str.isalpha, "".join(words))):
+            return False
+        # "the colours" points at something in the conversation; "the Beatles" does not.
+        pointing = test == "specific" and item[0] == "the" and tokens[0].islower()
+        return not pointing or words[0] in WORDS["generic"] or words[-1] in WORDS["generic"]
+    if test == "proper":
+        return not tokens[0].islower() and tokens[0][0].isalpha() and words[0] not in WORDS["vague"]
+    if test == "name":
+        return len(tokens) <= 3 and all(
+            token.istitle() or token in WORDS["first_name"] for token in tokens
+        )
+    if test == "product":
+        return any(re.search(r"[a-z][A-Z]|[a-zA-Z]\d|\.js$", token) for token in tokens)
+    if test == "activity":
+        return words[0].endswith("ing") and words[0] not in WORDS["vague"] | WORDS["not_activity"]
+    return _known(words, WORDS[test])
+
+
+def _known(words: list[str], known: frozenset[str]) -> bool:
+    """Whether the phrase ends in a known word. A version number or a plural is no obstacle."""
+    if len(words) > 1 and words[-1].lstrip("v")[:1].isdigit():
+        words = words[:-1]
+    if len(words) > 5 or not WORDS["not_modifier"].isdisjoint(words[:-1]):
+        return False
+    endings = (" ".join(words[-size:]) for size in (1, 2, 3))
+    return any(ending in known or ending.removesuffix("s") in known for ending in endings)
