@@ -125,6 +125,15 @@ def test_an_ambiguous_date_stops_the_file_before_any_row(tmp_path, read):
     assert turn.timestamp == datetime(2026, 4, 3, 10, tzinfo=UTC)
 
 
+def test_one_ambiguous_date_among_clean_lines_costs_only_itself(read):
+    odd = json.dumps(TURNS[0] | {"timestamp": "03/04/2026"})
+    results = read("a.jsonl", f"{GOOD}\n{odd}\n{GOOD}")
+    assert shape(results) == ["row", "line 2", "row"]
+    assert "--date-order" in results[1].cause
+    with pytest.raises(InvalidInputError, match="--date-order"):
+        read("a.jsonl", f"{odd}\n{odd}")
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("name", ["clean.csv", "array.jsonl", "wide.json"])
 def test_another_encoding_needs_the_option(read, name, encoding):

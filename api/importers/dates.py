@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
-from turnlog.importers.records import DateOrder, FileError
+from turnlog.importers.records import DateOrder
 from turnlog.schemas.errors import InvalidInputError
 from turnlog.schemas.times import EPOCH
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:|$)|\d{8}T\d{4}")
-_YEAR_FIRST = re.compile(r"(?<![\d:])(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(?!\d)[日T.]?")
+_YEAR_FIRST = re.compile(r"(?<![\d:./-])(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(?!\d)[日T.]?")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])T?")
 _MONTH = re.compile(r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.IGNORECASE)
 _NUMBER = re.compile(r"\d{1,19}([.,]\d+)?")
@@ -19,7 +19,12 @@ _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(\d\d?):?(\d\d)?")
 _ZONES = {"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
 _ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "JST": 9}
 _ZONES |= {"KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+ORDER_CURE = "give --date-order dmy or --date-order mdy"
 _UNREADABLE = "timestamp is not a date with a day, a month and a year, such as 2026-06-02 09:30"
+
+
+class AmbiguousDateError(InvalidInputError):
+    """Nothing in the file tells the day from the month."""
 
 
 def zone_named(name: str) -> tzinfo:
@@ -36,8 +41,8 @@ def looks_like_date(text: str) -> bool:
     return len(text) < 40 and bool(_YEAR_FIRST.match(text) or _YEAR_LAST.match(text))
 
 
-def settle_order(times: Iterable[tuple[str, object]]) -> DateOrder | None:
-    """The order that a file's dates prove, given each with its position."""
+def settle_order(times: Iterable[tuple[str, object]]) -> DateOrder | AmbiguousDateError | None:
+    """The order that a file's dates prove, or the first date that is left in doubt."""
     proven: set[DateOrder] = set()
     doubt = None
     for position, value in times:
@@ -46,22 +51,18 @@ def settle_order(times: Iterable[tuple[str, object]]) -> DateOrder | None:
         if found := _YEAR_LAST.search(value):
             first, second = int(found[1]), int(found[3])
             if found[2] == "-" and len(found[4]) == 2:  # the year may as well come first
-                raise FileError(_ambiguous(position, found[0]))
+                return _ambiguous(position, found[0])
             if 0 < second <= 12 < first <= 31:
                 proven.add("dmy")
             elif 0 < first <= 12 < second <= 31:
                 proven.add("mdy")
             elif first != second and max(first, second) <= 12:
                 doubt = doubt or _ambiguous(position, found[0])
-    if len(proven) == 1:
-        return proven.pop()
-    if doubt:
-        raise FileError(doubt)
-    return None
+    return proven.pop() if len(proven) == 1 else doubt
 
 
-def _ambiguous(position: str, day: str) -> str:
-    return f"{position}: the date {day} is ambiguous: give --date-order dmy or --date-order mdy"
+def _ambiguous(position: str, day: str) -> AmbiguousDateError:
+    return AmbiguousDateError(f"{position}: the date {day} is ambiguous: {ORDER_CURE}")
 
 
 def read_time(value: object, zone: tzinfo, order: Callable[[], DateOrder | None]) -> datetime:

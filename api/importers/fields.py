@@ -21,8 +21,8 @@ _ALIASES = {
     "session conversation ticket thread ticketnumber ticketno casenumber",
     "id": "id turnid messageid msgid commentid uuid",
     "timestamp": "timestamp createdat sentat datetime createtime createdtime created sent "
-    "createdon createddate datecreated senton sentdate datesent senttime messagetime messagedate postedat "
-    "receivedat date time ts when",
+    "createdon createddate datecreated senton sentdate datesent senttime messagetime messagedate "
+    "postedat receivedat date time ts when",
     "name": f"name speakername sendername authorname {_SPEAKERS}",
     "agent_id": "agentid",
     "tool_calls": "toolcalls",

@@ -6,11 +6,11 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 
 from turnlog.importers.conversations import Conversations
-from turnlog.importers.dates import settle_order
+from turnlog.importers.dates import ORDER_CURE, AmbiguousDateError, settle_order
 from turnlog.importers.fields import FIELDS
 from turnlog.importers.json_files import document_records, line_records
 from turnlog.importers.records import DateOrder, FileError, Options, Problem, Record, Row
@@ -91,41 +91,67 @@ def _read(
     if format != "jsonl":
         source.check_encoding()
 
-    def look_ahead(field: str) -> Iterator[tuple[str, object]]:
-        for one in _records(source, format, head, options):
+    yield from _File(source, format, head, options).rows(count)
+
+
+class _File:
+    """Some questions take a pass of the whole file. Each is asked only when it comes up, once."""
+
+    def __init__(self, source: Source, format: str, head: str, options: Options) -> None:
+        self._source, self._format, self._head, self._options = source, format, head, options
+        self._maker = TurnMaker(options, self._date_order)
+
+    def rows(self, count: Callable[[int], None]) -> Iterator[Row | Problem]:
+        if self._format in ("csv", "tsv"):
+            self._date_order()
+        started = False
+        for one in self._records(replace(self._source, count=count)):
+            if isinstance(one, Problem):
+                yield one
+                continue
+            try:
+                turn = self._maker.turn(one)
+            except InvalidInputError as error:
+                yield Problem(one.position, self._cause(error, started))
+            else:
+                started = True
+                yield Row(one.position, turn)
+
+    def _cause(self, error: InvalidInputError, started: bool) -> str:
+        """A record's fault. Raises where it is the whole file's."""
+        if isinstance(error, NoUserError) and not self._names_users:
+            raise FileError("the file names no user: give --user, or --map user_id=COLUMN")
+        if isinstance(error, AmbiguousDateError):
+            if not started:
+                raise FileError(str(error))
+            return f"timestamp is an ambiguous date: {ORDER_CURE}"
+        return str(error)
+
+    def _records(self, source: Source) -> Iterator[Record | Problem]:
+        if self._format == "jsonl":
+            return line_records(source, Conversations(self._options))
+        if self._format == "json":
+            return document_records(source, Conversations(self._options))
+        delimiters = "\t" if self._format == "tsv" else ",;\t|"
+        return table_records(source, self._head, self._options.columns, delimiters)
+
+    def _look_ahead(self, field: str) -> Iterator[tuple[str, object]]:
+        for one in self._records(self._source):
             if isinstance(one, Record):
-                yield one.position, maker.field(one, field)
+                yield one.position, self._maker.field(one, field)
 
-    @cache
-    def date_order() -> DateOrder | None:
-        return options.date_order or settle_order(look_ahead("timestamp"))
+    def _date_order(self) -> DateOrder | None:
+        if isinstance(self._settled, AmbiguousDateError):
+            raise self._settled.with_traceback(None)
+        return self._settled
 
-    @cache
-    def names_users() -> bool:
-        return any(user is not None for _, user in look_ahead("user_id"))
+    @cached_property
+    def _settled(self) -> DateOrder | AmbiguousDateError | None:
+        return self._options.date_order or settle_order(self._look_ahead("timestamp"))
 
-    maker = TurnMaker(options, date_order)
-    if format in ("csv", "tsv"):
-        date_order()
-    for one in _records(replace(source, count=count), format, head, options):
-        try:
-            yield one if isinstance(one, Problem) else Row(one.position, maker.turn(one))
-        except InvalidInputError as error:
-            if isinstance(error, NoUserError) and not names_users():
-                raise FileError(
-                    "the file names no user: give --user, or --map user_id=COLUMN"
-                ) from None
-            yield Problem(one.position, str(error))
-
-
-def _records(
-    source: Source, format: str, head: str, options: Options
-) -> Iterator[Record | Problem]:
-    if format == "jsonl":
-        return line_records(source, Conversations(options))
-    if format == "json":
-        return document_records(source, Conversations(options))
-    return table_records(source, head, options.columns, "\t" if format == "tsv" else ",;\t|")
+    @cached_property
+    def _names_users(self) -> bool:
+        return any(user is not None for _, user in self._look_ahead("user_id"))
 
 
 def _format(suffix: str, head: str) -> str:
