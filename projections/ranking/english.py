@@ -7,11 +7,11 @@ def _words(text: str) -> frozenset[str]:
 
 STOP_WORDS = _words("""
     a about after again all also am an and any are as at be because been before being both but by
-    can could did do does doing during each for from had has have having he her here hers herself
-    him himself his how i if im in into is it its itself ive just me mine my myself no nor not of
-    on or our ours ourselves she should so some such than that the their theirs them themselves
-    then there these they this those to too until us very was we were what when where which while
-    who whom whose why with would you your yours yourself
+    can cannot could did do does doing during each for from had has have having he her here hers
+    herself him himself his how i if im in into is it its itself ive just me mine my myself no nor
+    not of on or our ours ourselves she should so some such than that the their theirs them
+    themselves then there these they this those to too until us very was we were what when where
+    which while who whom whose why with would you your yours yourself
 """)
 
 FIRST_PERSON = _words("i im ive my me mine we our")

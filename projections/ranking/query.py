@@ -90,7 +90,9 @@ def _in_first_person(
 
     def replace(match: re.Match[str]) -> str:
         word, capital = fold(match[1]), not match[1].islower()
-        who = speakers.named(word) if capital or not careful else frozenset()
+        who = speakers.named(word)
+        if who and not capital:
+            who = frozenset() if careful else who & speakers.with_role("user")
         if not who and capital and match.start() and word not in STOP_WORDS:
             who = (
                 frozenset()

@@ -1,11 +1,15 @@
 """The outcome of ranking: a score for each row, and what it is made of."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-_RELEVANT_SHARE = 0.3
+from turnlog.projections.ranking.vectors import NO_VECTOR
+
+_RELEVANT_SHARE_ALONE = 0.24
+_RELEVANT_SHARE = 0.45
 _RELEVANT_COSINE = 0.3
 
 
@@ -35,9 +39,11 @@ class Scores:
 
     def _strong(self, row: int) -> bool:
         share = 0.0 if self.share is None else float(self.share[row])
-        cosine = 0.0 if self.cosine is None else max(float(self.cosine[row]), 0)
-        # Half a case from words and half a case from meaning make a whole one.
-        case = (share / _RELEVANT_SHARE) ** 2 + (cosine / _RELEVANT_COSINE) ** 2
+        cosine = NO_VECTOR if self.cosine is None else float(self.cosine[row])
+        if cosine == NO_VECTOR:
+            case = share / _RELEVANT_SHARE_ALONE
+        else:  # Words and meaning that each fall a little short are enough together.
+            case = math.hypot(share / _RELEVANT_SHARE, max(cosine, 0) / _RELEVANT_COSINE)
         return case >= 1 or self._signal("identifier", row) > 0
 
     def _dated(self, row: int) -> bool:

@@ -11,13 +11,14 @@ from turnlog.projections.ranking.dates import YEAR_DAYS, Span
 from turnlog.projections.ranking.lexicon import Lexicon, Postings
 from turnlog.projections.ranking.words import is_identifier
 
-Signals = dict[str, NDArray[np.floating] | NDArray[np.bool_]]
+Signals = dict[str, NDArray[np.number] | NDArray[np.bool_]]
 
 _MAX_TERMS = 48
 # The rarest terms get a bit each. The terms of a window are then an OR, and their worth a look-up.
 _MASK_BITS = 12
 _BITS = np.array([1 << bit if bit < _MASK_BITS else 0 for bit in range(_MAX_TERMS)], np.uint16)
 _SUBSETS = ((np.arange(1 << _MASK_BITS)[:, None] & _BITS[:_MASK_BITS]) > 0).astype(np.float32)
+_TELLING_TERMS = 4
 _LENGTH_EFFECT = 0.3
 _DAYS_BEFORE, _DAYS_AFTER = 2.0, 6.0
 
@@ -25,7 +26,7 @@ _DAYS_BEFORE, _DAYS_AFTER = 2.0, 6.0
 class Overlap(NamedTuple):
     signals: Signals
     share: NDArray[np.float32]
-    """How much of the query each row holds, from 0 to 1. Rare words count for more."""
+    """How much of the query each row holds, where 1 is as much as its four rarest words."""
 
 
 def overlap(
@@ -55,10 +56,13 @@ def overlap(
     around = held.take(conversation.window(2, 2))
     damping = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative_lengths[found.row]
     bm25 = worth[found.term] * 2 * found.repeats / (found.repeats + damping)
-    share = subset_worth.take(held) * np.float32(norm / sum(rarity.values()))
+    rarest = sum(sorted(rarity.values())[-_TELLING_TERMS:])
+    share = (subset_worth * np.float32(norm / rarest)).take(held)
     signals: Signals = {
         "words": np.bincount(found.row, bm25, rows),
-        "all_words": share > 0.999,
+        "all_words": held == (1 << len(terms)) - 1
+        if len(terms) == bits
+        else np.zeros(rows, np.bool_),
         "keys": subset_worth.take(keyed),
         "nearby_words": subset_worth.take(np.bitwise_or.reduce(around)),
         "earlier_words": subset_worth.take(np.bitwise_or.reduce(around[:3])),

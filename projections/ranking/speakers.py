@@ -7,7 +7,9 @@ from difflib import SequenceMatcher
 from turnlog.projections.ranking.english import STOP_WORDS
 from turnlog.projections.ranking.words import fold
 
-_GREETING = re.compile(r"(?:[Hh](?:i|ey|ello)|[Tt]hank(?:s| you)|[Mm]orning),? ([A-Z][a-z]+)[!?.,]")
+_GREETING = re.compile(
+    r"\b(?:[Hh](?:i|ey|ello)|[Tt]hank(?:s| you)|[Mm]orning),? ([A-Z][a-z]+)[!?.,]"
+)
 _MIN_GREETINGS = 2
 _OPENING_CHARS = 60
 _MIN_LIKENESS = 0.7
@@ -31,7 +33,8 @@ class Speakers:
         if number is None:
             number = self._numbers[role, name] = len(self._numbers)
             self._roles.setdefault(role, set()).add(number)
-            for part in re.findall(r"\w\w+", fold(name or "")):
+            is_person = role in ("user", "assistant")  # not a tool's name
+            for part in re.findall(r"\w\w+", fold(name)) if name and is_person else ():
                 if part not in STOP_WORDS:
                     self._names.setdefault(part, set()).add(number)
         return number

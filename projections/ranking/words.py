@@ -3,7 +3,6 @@
 import re
 import threading
 import unicodedata
-from functools import lru_cache
 from itertools import chain, pairwise
 
 import Stemmer
@@ -17,7 +16,9 @@ _UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3005{_
 _RUNS = re.compile(f"([{_UNSPACED}]+)")
 _SYLLABLE = re.compile(f"[{_SYLLABLES}]")
 # Indic vowel signs are not \w, but belong to their word.
-_WORD = re.compile(r"(?:[^\W_]|[\u0900-\u0963\u0966-\u0dff])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
+_WORD = re.compile(
+    r"\b[cf](?:\+\+|#)|(?:[^\W_]|[\u0900-\u0963\u0966-\u0dff])+|[\u2600-\u27bf\U0001f300-\U0001faff]"
+)
 _COMPOUND = re.compile(r"\w+(?:(?:[-./\\:@+]|://|::|:\\|/\.)\w+)*")
 _SEPARATOR = re.compile(r"[/\\:]+")
 _IDENTIFIER = re.compile(r"[\d_@/\\]|\w\w\.\w|::")
@@ -25,12 +26,14 @@ _QUANTITY = re.compile(
     r"=?(?:\d{1,3}(?:[-.:/]\d\d?)?|(?:19|20)\d\d|\d+00)"
     r"(?:st|nd|rd|th|[ap]m|k[gm]?|s|(?:-[a-z]{3,})+)?"
 )
-_CONTRACTION = re.compile(r"\b(?:\w+n't|cannot)\b|'(?:s|m|d|re|ve|ll)\b")
+_CONTRACTION = re.compile(r"\b\w+n't\b|'(?:s|m|d|re|ve|ll)\b")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d\ufe0f]")
 _LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'", "‐": "-"}
 )
+_PUNCTUATION = '.,!?;:()"'
 _LONGEST_CACHED = 40
+_MAX_CACHED = 50_000
 _MAX_SEGMENTS = 12
 
 _stemmer = Stemmer.Stemmer("english", 0)
@@ -47,11 +50,7 @@ def fold(text: str) -> str:
 
 def terms(text: str) -> list[str]:
     """The terms of a text, in order and with repeats."""
-    found = [
-        _cached_terms(token) if len(token) <= _LONGEST_CACHED else _token_terms(token)
-        for token in text.split()
-    ]
-    return list(chain.from_iterable(found))
+    return list(chain.from_iterable(map(_TERMS.__getitem__, text.split())))
 
 
 def is_identifier(term: str) -> bool:
@@ -62,13 +61,27 @@ def is_identifier(term: str) -> bool:
 
 
 def _token_terms(token: str) -> tuple[str, ...]:
+    if token.isascii() and (word := token.strip(_PUNCTUATION).lower()).isalpha():
+        return tuple(_stems([word]))
     found: list[str] = []
     for place, piece in enumerate(_RUNS.split(fold(token))):
         found += _characters(piece) if place % 2 else _words(piece) + _identifiers(piece)
     return tuple(found)
 
 
-_cached_terms = lru_cache(maxsize=50_000)(_token_terms)
+class _TermCache(dict[str, tuple[str, ...]]):
+    """Most tokens recur, and a hit here runs no Python."""
+
+    def __missing__(self, token: str) -> tuple[str, ...]:
+        found = _token_terms(token)
+        if len(self) >= _MAX_CACHED:
+            self.clear()
+        if len(token) <= _LONGEST_CACHED:
+            self[token] = found
+        return found
+
+
+_TERMS = _TermCache()
 
 
 def _characters(run: str) -> list[str]:
@@ -79,7 +92,10 @@ def _characters(run: str) -> list[str]:
 
 
 def _words(piece: str) -> list[str]:
-    words = _WORD.findall(_CONTRACTION.sub("", piece))
+    return _stems(_WORD.findall(_CONTRACTION.sub("", piece)))
+
+
+def _stems(words: list[str]) -> list[str]:
     kept = [BASE_FORMS.get(word, word) for word in words if word not in STOP_WORDS]
     with _stemmer_lock:
         return [_stemmer.stemWord(word) if word.isalpha() else word for word in kept]
@@ -93,4 +109,6 @@ def _identifiers(piece: str) -> list[str]:
         if not STOP_WORDS.issuperset(segments):  # and/or
             last = segments[-_MAX_SEGMENTS:]
             found += ["/".join(last[start:]) for start in range(len(last) - 1)] + segments
+            if len(segments) > 1:  # so that the path itself beats a longer one that ends with it
+                found.append("^" + "/".join(segments))
     return [_WHOLE + one for one in found if not one.isalnum() and _IDENTIFIER.search(one)]
