@@ -1,0 +1,68 @@
+"""A node's copy of the log: a journal, and how far into each partition it reaches."""
+
+import json
+import logging
+import sqlite3
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from turnlog.projections.journal import Journal
+from turnlog.schemas.errors import StorageError
+from turnlog.streams.kafka import wire
+
+_log = logging.getLogger(__name__)
+
+
+class Mirror:
+    def __init__(self, path: Path, topic: str, topic_id: str) -> None:
+        if path.exists() and _damaged(path):
+            _log.warning("%s is damaged, and is fetched again from Kafka", path)
+            _delete(path)
+        self.journal = Journal(path, synced=False)
+        meta = self.journal.meta()
+        if meta.get("topic", None if self.journal.head else topic_id) != topic_id:
+            self.journal.close()
+            raise StorageError(
+                f"{path} is a copy of another log than this cluster's {topic}: "
+                "check kafka and kafka_prefix, or use an empty data folder"
+            )
+        self._topic_id = topic_id
+        self.positions: dict[int, int] = dict(json.loads(meta.get("positions", "[]")))
+        self.created_with: str | None = meta.get("partitions")
+        """The partition count that the log was first used with."""
+
+    def store(self, messages: Sequence[Any], positions: Mapping[int, int]) -> None:
+        """Deletions go first: after a crash between the two steps, they are only repeated."""
+        doomed: defaultdict[str, set[str]] = defaultdict(set)
+        created_with = self.created_with
+        for message in messages:
+            if message.value is None:
+                created_with = created_with or wire.header(message, "partitions")
+                if owner := wire.header(message, "owner"):
+                    doomed[owner].add(wire.key_of(message))
+        for owner, keys in doomed.items():
+            self.journal.delete(owner, keys)
+        records = [wire.record_of(message) for message in messages if message.value is not None]
+        placed = [(wire.entry_for(r), r.partition, r.offset, r.time) for r in records]
+        meta = {"topic": self._topic_id, "positions": json.dumps(list(positions.items()))}
+        if created_with:
+            meta["partitions"] = created_with
+        self.journal.write([p for p in placed if p[0].key not in doomed.get(p[0].owner, ())], meta)
+        self.positions, self.created_with = dict(positions), created_with
+
+
+def _damaged(path: Path) -> bool:
+    """A file that is only locked or unreadable is not damaged: opening the journal reports it."""
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            return bool(database.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok")
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        return not isinstance(error, sqlite3.OperationalError)
+
+
+def _delete(path: Path) -> None:
+    for suffix in ("-wal", "-shm", ""):
+        path.with_name(path.name + suffix).unlink(missing_ok=True)

@@ -1,0 +1,95 @@
+"""An idempotent producer that is replaced after any failure."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaConnectionError, ProducerClosed
+
+from turnlog.schemas.settings import Settings
+from turnlog.streams.kafka.clients import connection, discard
+from turnlog.streams.kafka.wire import Message
+
+_BATCH_BYTES = 512 << 10
+
+
+class Sender:
+    def __init__(self, settings: Settings) -> None:
+        self._options = connection(settings)
+        self._seconds = settings.kafka_timeout
+        self._producer: Any = None
+        self._connecting = asyncio.Lock()
+        self._turns: defaultdict[tuple[str, int], asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def send(self, topic: str, messages: Mapping[int, Sequence[Message]]) -> dict[int, int]:
+        """Append to partitions, in order within each. Returns the last offset of each.
+
+        After a failure some of the messages may be there. None is sent again later.
+        """
+        producer = await self._connect()
+        sends = [self._send(producer, topic, *item) for item in messages.items()]
+        try:
+            return dict(zip(messages, await asyncio.gather(*sends), strict=True))
+        except BaseException:
+            # Its sequence numbers may have a hole now, and it would retry for ever.
+            if producer is self._producer:
+                self.close()
+            raise
+
+    def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer is not None:
+            discard(_abandon(producer))
+
+    async def _send(
+        self, producer: Any, topic: str, partition: int, messages: Sequence[Message]
+    ) -> int:
+        last = -1
+        for batch in _batches(producer, messages):
+            async with asyncio.timeout(self._seconds), self._turns[topic, partition]:
+                while partition not in await producer.partitions_for(topic):
+                    await producer.client.force_metadata_update()
+                    await asyncio.sleep(0.05)
+                sent = await (await producer.send_batch(batch, topic, partition=partition))
+            last = sent.offset + batch.record_count() - 1
+        return last
+
+    async def _connect(self) -> Any:
+        async with asyncio.timeout(self._seconds), self._connecting:
+            while self._producer is None:
+                producer = AIOKafkaProducer(
+                    **self._options,
+                    acks="all",
+                    enable_idempotence=True,
+                    max_batch_size=_BATCH_BYTES,
+                    request_timeout_ms=int(self._seconds * 1000),
+                    metadata_max_age_ms=10_000,
+                )
+                try:
+                    await producer.start()
+                    self._producer = producer
+                except KafkaConnectionError:
+                    await asyncio.sleep(0.2)
+                finally:
+                    if self._producer is None:
+                        discard(_abandon(producer))
+            return self._producer
+
+
+def _batches(producer: Any, messages: Sequence[Message]) -> Iterator[Any]:
+    batch = producer.create_batch()
+    for key, value, headers in messages:
+        while batch.append(timestamp=None, key=key, value=value, headers=list(headers)) is None:
+            yield batch
+            batch = producer.create_batch()  # an empty batch takes a message of any size
+    yield batch
+
+
+async def _abandon(producer: Any) -> None:
+    """`stop` alone would first deliver what is queued, however long that takes."""
+    await asyncio.gather(producer._sender.close(), return_exceptions=True)
+    producer._message_accumulator.fail_all(ProducerClosed())
+    await producer.client.close()
+    await producer.stop()
