@@ -1,1 +1,5 @@
 """Extraction and summaries by Claude."""
+
+from turnlog.streams.claude.model import Claude
+
+__all__ = ["Claude"]

@@ -1,0 +1,50 @@
+"""Claude as an extractor and as a writer."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+from turnlog.schemas.claim import Claim
+from turnlog.schemas.events import DigestKind
+from turnlog.schemas.extraction import Batch, Draft
+from turnlog.schemas.settings import Settings
+from turnlog.streams.claude import prompts
+from turnlog.streams.claude.claims import (
+    Findings,
+    extraction_document,
+    read_claims,
+    writing_document,
+)
+
+
+class Claude:
+    """Makes one call a batch, and never retries: the pipeline does. Safe to share by threads."""
+
+    name = "claude"
+
+    def __init__(self, settings: Settings) -> None:
+        from turnlog.streams.claude.calls import Caller  # the SDK takes seconds to import
+
+        asked = prompts.EXTRACT + json.dumps(Findings.model_json_schema())
+        self.version = f"{settings.claude_model}+{hashlib.sha256(asked.encode()).hexdigest()[:8]}"
+        self._caller = Caller(settings)
+
+    def extract(self, batch: Batch) -> Sequence[Claim]:
+        if not any(turn.role == "user" and turn.text.strip() for turn in batch.turns):
+            return []
+        document = extraction_document(batch)
+        return read_claims(
+            self._caller.ask(prompts.EXTRACT, document, batch.spend, Findings), batch
+        )
+
+    def write(self, kind: DigestKind, batch: Batch) -> Draft:
+        if not any(turn.text.strip() for turn in batch.turns):
+            return Draft("", [])
+        text = self._caller.ask(prompts.WRITE[kind], writing_document(batch), batch.spend).strip()
+        if text.rstrip(".") in ("", "NOTHING"):
+            return Draft("", [])
+        # Anything that the model saw may be in its text.
+        seen = [turn.id for turn in batch.turns] + [
+            id for one in batch.facts for id in one.turn_ids
+        ]
+        return Draft(text, list(dict.fromkeys(seen)))
