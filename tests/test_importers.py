@@ -237,6 +237,19 @@ def test_ids_that_start_again_do_not_collide(read, header, ids):
     assert [turn.id for turn in turns(read("a.csv", table, user="a"))] == ids
 
 
+def test_files_that_each_count_from_one_are_kept_apart_by_session(read):
+    table = "id,role,text\n1,user,x\n"
+    ids = [turns(read("a.csv", table, user="a", session=session))[0].id for session in "AB"]
+    assert ids == ["A/1", "B/1"]
+
+
+def test_text_blocks_and_names_have_one_spelling(read):
+    odd = {"name": "Zoe\u0308", "content": ["One", {"Type": "TEXT ", "Text": "Two"}]}
+    [turn] = turns(read("a.jsonl", json.dumps(TURNS[0] | odd)))
+    assert turn.content == [{"type": "text", "text": "One"}, {"type": "text", "text": "Two"}]
+    assert turn.name == "Zoë"
+
+
 def test_a_large_file_is_streamed_with_progress(tmp_path):
     path = tmp_path / "a.json"
     many = [TURNS[0] | {"id": f"t{n}", "content": "x" * 20_000} for n in range(1500)]

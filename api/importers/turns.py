@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from turnlog.importers.dates import read_time, zone_named
-from turnlog.importers.fields import FIELDS, Layout, lay_out, role_of
+from turnlog.importers.fields import FIELDS, Layout, fold, lay_out, role_of
 from turnlog.importers.records import DateOrder, Options, Record
 from turnlog.schemas.errors import InvalidInputError
 from turnlog.schemas.turn import MAX_DEPTH, MAX_ID_CHARS, Turn, parse_turn
@@ -45,9 +45,10 @@ class TurnMaker:
         if turn.id is None:
             return msgspec.structs.replace(turn, id=self._derived_id(turn))
         if scope is None and len(turn.id) < 5 and turn.id.isdigit() and turn.session_id:
-            # A counter that starts again in another session of the same user.
+            # A counter, which may start again in another session, or in the next file.
             first = self._counters.setdefault((turn.user_id, turn.id), turn.session_id)
-            scope = None if first == turn.session_id else turn.session_id
+            unique = first == turn.session_id != self._options.session
+            scope = None if unique else turn.session_id
         if scope is None:
             return turn
         scoped = f"{scope}/{turn.id}"
@@ -70,7 +71,7 @@ class TurnMaker:
             and raw.get("role") in _OWN_ROLES
             and type(raw.get("user_id")) is str
             and type(content) is str
-            and unicodedata.is_normalized("NFC", content)
+            and unicodedata.is_normalized("NFC", f"{raw.get('name')} {content}")
             and (time is None or (type(time) is str and _ZONED_ISO.fullmatch(time) is not None))
             and all(value != "" and type(value) is not float for value in raw.values())
         )
@@ -135,6 +136,8 @@ def _renamed(raw: dict[str, Any], layout: Layout) -> dict[str, Any]:
     if name_key == role_key or (name_key != "name" and isinstance(fields.get("name"), dict)):
         fields.pop("name", None)
         name_key = None
+    if isinstance(fields.get("name"), str):
+        fields["name"] = unicodedata.normalize("NFC", fields["name"])
     others = (key for key in (*layout.extras, *layout.roles) if key not in (role_key, name_key))
     extras = {key: raw[key] for key in others if key not in _OWN_KEYS}
     content = raw[layout.keys["content"]] if "content" in layout.keys else None
@@ -150,7 +153,21 @@ def _tidy(content: Any) -> Any:
         return unicodedata.normalize("NFC", content)
     if isinstance(content, dict) and "type" in content:
         content = [content]
+    if isinstance(content, list):
+        content = [_text_block(block) for block in content]
     return _without_media(content, depth=0)
+
+
+def _text_block(block: Any) -> Any:
+    """A text block that is spelled another way would be stored, but never read."""
+    if isinstance(block, str):
+        block = {"type": "text", "text": block}
+    if not isinstance(block, dict):
+        return block
+    block = {fold(key) if fold(key) in ("type", "text") else key: one for key, one in block.items()}
+    if fold(str(block.get("type"))) == "text" and isinstance(block.get("text"), str):
+        return block | {"type": "text", "text": unicodedata.normalize("NFC", block["text"])}
+    return block
 
 
 def _without_media(value: Any, depth: int) -> Any:
