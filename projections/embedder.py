@@ -168,13 +168,13 @@ def _hub_file(file: str) -> Path:
 def _fastembed(name: str) -> tuple[Encode, Encode]:
     from fastembed import TextEmbedding
     from fastembed.common.model_management import ModelManagement
-    from huggingface_hub.constants import HF_HUB_CACHE
+    from huggingface_hub.constants import HF_HOME
 
     known = {model.model.lower(): model for model in TextEmbedding._list_supported_models()}
     if name.lower() not in known:
         raise LookupError("it is neither a fastembed model nor a folder")
     # Left to itself, fastembed caches in the temporary folder and sleeps between three tries.
-    cache = os.environ.get("FASTEMBED_CACHE_PATH", HF_HUB_CACHE)
+    cache = os.environ.get("FASTEMBED_CACHE_PATH", str(Path(HF_HOME, "fastembed")))
     folder = ModelManagement.download_model(known[name.lower()], cache, retries=1)
     model = TextEmbedding(name, cache, threads=1, specific_model_path=str(folder))
     return (
