@@ -23,7 +23,7 @@ _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900
 _PIECE = re.compile(rf"[{_UNSPACED}，、]|[^\s{_UNSPACED}，、]+\s*|\s+")
 _EXACT = re.compile(r"\d|\w[@_/\\]\w|\w\.[a-z]{2}")
 _DECISION = re.compile(
-    r"\b(decid\w+|decision|agreed|chose|go(?:ing)? with|settled on|confirm\w*|deadline|must"
+    r"\b(decid\w+|decision|agreed|chose|go(?:ing)? with|settled on|confirm\w*|deadline"
     r"|resolved|approved|cancell?ed|booked|instead)\b|决定|決定|decidi|décid|entschied|решил",
     re.IGNORECASE,
 )
