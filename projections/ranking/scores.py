@@ -10,7 +10,9 @@ from turnlog.projections.ranking.vectors import NO_VECTOR
 
 _RELEVANT_SHARE_ALONE = 0.24
 _RELEVANT_SHARE = 0.45
-_RELEVANT_COSINE = 0.3
+# The more rows there are, the higher a cosine comes up by chance.
+_RELEVANT_COSINE = 0.23
+_CHANCE_COSINE, _CHANCE_ROWS = 0.07, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +45,11 @@ class Scores:
         if cosine == NO_VECTOR:
             case = share / _RELEVANT_SHARE_ALONE
         else:  # Words and meaning that each fall a little short are enough together.
-            case = math.hypot(share / _RELEVANT_SHARE, max(cosine, 0) / _RELEVANT_COSINE)
+            case = math.hypot(share / _RELEVANT_SHARE, max(cosine, 0) / self._enough_cosine())
         return case >= 1 or self._signal("identifier", row) > 0
+
+    def _enough_cosine(self) -> float:
+        return _RELEVANT_COSINE + _CHANCE_COSINE * min(len(self.total) / _CHANCE_ROWS, 1)
 
     def _dated(self, row: int) -> bool:
         return max(self._signal("said_then", row), self._signal("speaks_of_then", row)) > 0.8
