@@ -92,7 +92,7 @@ def _without_pronoun(text: str) -> Iterator[Clause]:
     words = text[opening.end() :] if opening else text
     first, _, rest = words.partition(" ")
     word = first.lower()
-    if word in WORDS["elided_be"]:
+    if word in WORDS["elided_be"] and not cue("main_verb").search(rest):
         found = _predicates(USER, f"am {words}", "")
     elif word in WORDS["elided_subject"]:
         found = _predicates(USER, words, "")

@@ -87,7 +87,7 @@ def _claim(
         kind=attribute.kind,
         change=change,
         many=attribute.many or second,
-        confidence=HEDGED if hedged else CONFIDENT,
+        confidence=HEDGED if hedged or attribute.weak else CONFIDENT,
         pinned=pinned and holds,
         valid_from=_valid_from(finding, turn.timestamp),
         replaces=replaces,
@@ -129,7 +129,7 @@ def _valid_from(finding: Finding, now: datetime) -> datetime | None:
 
 
 def _attribute_name(finding: Finding) -> str:
-    if not finding.topic:
+    if not finding.topic or finding.attribute not in ("favorite", "pet_name"):
         return finding.attribute
     topic = cue("british").sub("or", finding.topic).replace(" ", "_")
     return f"{topic}_name" if finding.attribute == "pet_name" else f"{finding.attribute}_{topic}"

@@ -36,16 +36,20 @@ class Finding:
 
 
 def findings(text: str, asks: bool) -> Iterator[Finding]:
+    explained: set[int] = set()
     for clause in clauses(text, asks):
         if clause.predicate:
-            yield from _predicate(clause, clause.predicate)
+            found = _predicate(clause, clause.predicate)
+            explained.update([len(clause.lead)] if found else [])
+            yield from found
         else:
             yield from _first(POSSESSIVES, clause.words, clause)
             yield from _mention(clause)
     triggers = _TRIGGER_WORDS.intersection(_LETTERS.findall(text.lower()))
     for number in sorted({number for word in triggers for number in TRIGGERS[word]}):
         pattern = SENTENCES[number]
-        if match := pattern.regex.search(text):
+        match = pattern.regex.search(text)
+        if match and match.start() not in explained:
             lead, words = text[: match.start()], text[match.start() :]
             request = asks and cue("request").match(text)
             if asserted(lead, words, asks and not request):

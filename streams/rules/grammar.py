@@ -25,7 +25,8 @@ class Attribute(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     extent: Extent = "noun"
     accept: tuple[str, ...] = ("any",)
     refuse: tuple[str, ...] = ()
-    keep_article: bool = False
+    refuse_head: tuple[str, ...] = ()
+    weak: bool = False
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,9 @@ def _by_verb() -> dict[str, list[Pattern]]:
 def _by_trigger() -> dict[str, list[int]]:
     index: dict[str, list[int]] = {}
     for number, (group, _) in enumerate(_patterns("sentence")):
-        for word in group["on"].split():
-            index.setdefault(word, []).append(number)
+        for entry in group["on"].split():
+            for word in WORDS[entry[1:-1]] if entry.startswith("<") else [entry]:
+                index.setdefault(word, []).append(number)
     return index
 
 

@@ -17,7 +17,7 @@ _QUOTED = re.compile(
 )
 _SPEECH = re.compile(r"\b(?:i|im|my|we|our|me|always|never)\b", re.IGNORECASE)
 _CONTRACTION = re.compile(
-    r"\b(?:(?:i|we)'(?:m|ve|re|d|ll)|im|ive|cannot|(?:ca|wo|ai|do|does|did|is|are|was|have|has)n'?t)\b",
+    r"\b(?:(?:i|we)'(?:m|ve|re|d|ll)|i ?m|i ?ve|cannot|(?:ca|wo|ai|do|does|did|is|are|was|have|has)n'?t)\b",
     re.IGNORECASE,
 )
 _LONG_FORMS = {
@@ -46,11 +46,23 @@ class Sentence(NamedTuple):
 
 def sentences(turn: str) -> Iterator[Sentence]:
     own = _own_words(turn)
+    asked, asked_at = "", 0
     for start, end in _bounds(own):
         raw = own[start:end]
         text = " ".join(raw.replace("’", "'").split()).rstrip(".!?… ").lstrip("-*• ")
-        if len(text) > 5:
-            yield Sentence(turn[start:end].strip(), _CONTRACTION.sub(_spell, text), "?" in raw)
+        text = _CONTRACTION.sub(_spell, text)
+        if asked and (answer := _own_answer(asked, text)):
+            yield Sentence(turn[asked_at:end].strip(), answer, False)
+        elif len(text) > 1:
+            yield Sentence(turn[start:end].strip(), text, "?" in raw)
+        asked, asked_at = text if "?" in raw else "", start
+
+
+def _own_answer(question: str, text: str) -> str | None:
+    """Spells out the answer in "Do you ski? I do"."""
+    answer = cue("same_for_me").match(text)
+    asked = answer and cue("asked_of_you").match(question)
+    return f"I {'am ' * bool(asked['be'])}{asked['what']}" if asked else None
 
 
 def _own_words(turn: str) -> str:
@@ -95,5 +107,5 @@ def _pieces(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
 
 
 def _spell(match: re.Match[str]) -> str:
-    word = match[0].lower().replace("'", "")
+    word = match[0].lower().replace("'", "").replace(" ", "")
     return _LONG_FORMS.get(word) or f"{word[:-2]} not"

@@ -8,7 +8,8 @@ from turnlog.streams.rules.grammar import ATTRIBUTES, PREDICATES, WORDS, Attribu
 
 _TOKEN = re.compile(r"[\w$€£#+.@&][\w'’.+#@&/%$-]*(?::\d\d\w*)?|[^\s\"“”*`']")
 _WORD = re.compile(r"[\w$€£#+&]|\.\w")
-_JOINS = frozenset({",", "and", "or", "nor", "plus", "&"})
+_DRAWN_OUT = re.compile(r"([a-z])\1\1$")
+_JOINS = frozenset({",", "and", "or", "nor", "plus", "&", "especially", "particularly"})
 _ARTICLES = frozenset({"a", "an", "the", "some", "any", "both", "also", "another"})
 _STOPS: dict[Extent, frozenset[str]] = {
     "noun": WORDS["clause_stop"] | WORDS["phrase_stop"] | WORDS["preposition"],
@@ -17,6 +18,7 @@ _STOPS: dict[Extent, frozenset[str]] = {
     "clause": WORDS["clause_stop"],
 }
 _STOP_OPENERS = frozenset(stop.split()[0] for stop in _STOPS["noun"] if " " in stop)
+_OWNED = WORDS["vehicle"] | WORDS["feature"] | WORDS["possession"] | {"job", "friends", "parents"}
 _DANGLING = WORDS["preposition"] | WORDS["adverb"] | WORDS["dangling"] | _ARTICLES | _JOINS
 
 
@@ -67,8 +69,9 @@ def _items(tokens: list[str], extent: Extent, listed: bool) -> tuple[list[list[s
         items.pop()
     if not listed:
         return items[:1], " ".join(tail)
+    verbs = bool(tokens) and tokens[0] in WORDS["habit_verb"]
     for number, item in enumerate(items[1:], 1):
-        if not item or _opens_clause(item):
+        if not item or (_opens_clause(item) and not (verbs and item[0] in WORDS["habit_verb"])):
             items = items[:number]
             break
     joins = joins[: max(len(items) - 1, 0)]
@@ -90,15 +93,17 @@ def _end(tokens: Sequence[str], extent: Extent) -> int:
                 return position
         elif word in _STOP_OPENERS and _stops_here(tokens, position, stops):
             return position
-        elif word in WORDS["time_unit"] and position and _is_count(tokens[position - 1]):
+        elif word in WORDS["time_unit"] and _is_span(tokens, position):
             return position - 1
         elif not token.isalpha() and token != "," and not _WORD.match(token):
             return position
     return len(tokens)
 
 
-def _is_count(token: str) -> bool:
-    return token.isdigit() or token.lower() in WORDS["count"]
+def _is_span(tokens: Sequence[str], position: int) -> bool:
+    """True for "two years", but not for "two year old"."""
+    count = tokens[position - 1].lower() if position else ""
+    return (count.isdigit() or count in WORDS["count"]) and "old" not in tokens[position:][:2]
 
 
 def _stops_here(tokens: Sequence[str], position: int, stops: frozenset[str]) -> bool:
@@ -121,7 +126,9 @@ def _binds(tokens: Sequence[str], position: int, extent: Extent, listed: bool) -
         return True
     if listed:
         return False
-    return word == "&" or (extent == "title" and tokens[position + 1].istitle())
+    return word == "&" or (
+        extent == "title" and not _opens_clause(tokens[position + 1 : position + 3])
+    )
 
 
 def _is_verb(word: str) -> bool:
@@ -143,20 +150,29 @@ def _accepted(slot: Slot, item: list[str]) -> Iterator[Value]:
         if not tokens or len(tokens) > (14 if attribute.extent == "clause" else 8):
             continue
         words = [token.lower() for token in tokens]
-        if any(_passes(test, item, tokens, words) for test in tests) and not any(
-            not WORDS[refused].isdisjoint(words) for refused in attribute.refuse
-        ):
+        passes = any(_passes(test, item, tokens, words) for test in tests)
+        if passes and not _refused(attribute, words):
             yield Value(name, " ".join(tokens))
+
+
+def _refused(attribute: Attribute, words: list[str]) -> bool:
+    if " ".join(words) in WORDS["place"] and attribute.refuse_head:
+        return False
+    return any(words[-1] in WORDS[name] for name in attribute.refuse_head) or any(
+        not WORDS[name].isdisjoint(words) for name in attribute.refuse
+    )
 
 
 def _bare(item: list[str], attribute: Attribute) -> list[str]:
     start, end = 0, len(item)
-    while start < end and item[start].lower() in _ARTICLES and not attribute.keep_article:
+    while start < end and item[start].lower() in _ARTICLES:
         if item[start] == "The":
             break
         start += 1
-    if attribute.extent == "phrase" and end - start > 8:
-        cuts = [at for at in range(start, start + 9) if item[at] in WORDS["preposition"]]
+    if attribute.extent == "phrase" and (end - start > 8 or not WORDS["pointer"].isdisjoint(item)):
+        # Keep what stands alone: "reading books", from "reading books about them".
+        last = next((at for at, token in enumerate(item) if token in WORDS["pointer"]), end)
+        cuts = [at for at in range(start, min(start + 9, last)) if item[at] in WORDS["preposition"]]
         end = cuts[-1] if cuts else end
     while end > start and item[end - 1].lower() in _DANGLING and item[end - 1].islower():
         end -= 1
@@ -165,9 +181,12 @@ def _bare(item: list[str], attribute: Attribute) -> list[str]:
 
 def _passes(test: str, item: list[str], tokens: list[str], words: list[str]) -> bool:
     if test in ("any", "specific"):
-        if words[0] in WORDS["vague"] and not (len(tokens) > 1 and tokens[0].istitle()):
+        owned = words[0] == "my" and test == "specific" and words[-1] in _OWNED
+        if words[0] in WORDS["vague"] and not (owned or (len(tokens) > 1 and tokens[0].istitle())):
             return False
         if words[-1] in WORDS["vague_end"] or not any(map(str.isalpha, "".join(words))):
+            return False
+        if len(words) == 1 and (words[0] in WORDS["bare_verb"] or _DRAWN_OUT.search(words[0])):
             return False
         # "the colours" points at something in the conversation; "the Beatles" does not.
         pointing = test == "specific" and item[0] == "the" and tokens[0].islower()
@@ -189,7 +208,7 @@ def _known(words: list[str], known: frozenset[str]) -> bool:
     """Whether the phrase ends in a known word. A version number or a plural is no obstacle."""
     if len(words) > 1 and words[-1].lstrip("v")[:1].isdigit():
         words = words[:-1]
-    if len(words) > 5 or not WORDS["not_modifier"].isdisjoint(words[:-1]):
+    if len(words) > 6 or not WORDS["not_modifier"].isdisjoint(words[:-1]):
         return False
     endings = (" ".join(words[-size:]) for size in (1, 2, 3))
     return any(ending in known or ending.removesuffix("s") in known for ending in endings)
