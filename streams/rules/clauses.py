@@ -11,7 +11,11 @@ from turnlog.streams.rules.verbs import Predicate
 USER = "user"
 
 _SUBJECT = re.compile(r"\b(?:i|we|my|our|user(?:'s)?) ", re.IGNORECASE)
-_NEXT_SUBJECT = re.compile(r" (?:i|we|he|she|they|you|it|who|which|that)\b", re.IGNORECASE)
+_NEXT_SUBJECT = re.compile(
+    r" (?:i|we|he|she|they|you|who|which|that|(?:it|my \w+|the \w+)(?='s| is| was| has))\b|(?:,| and| but) (?:it|my|the|his|her)\b",
+    re.IGNORECASE,
+)
+_GERUND = re.compile(r"(?!(?:living|working|studying) )\w+ing\b")
 _JOIN = re.compile(r"(?:,? (?:and|but|so|&)|,|;) (?:then )?", re.IGNORECASE)
 
 
@@ -56,20 +60,31 @@ def asserted(lead: str, words: str, asks: bool) -> bool:
 def _predicates(about: str, words: str, lead: str) -> Iterator[Clause]:
     """A subject's predicates: "live in Leeds and work at Acme" has two."""
     previous = verbs.read(words)
-    if previous is None:
+    if previous:
+        yield Clause(about, words, lead, previous)
+    elif cue("past_tense").match(words):
+        previous = Predicate("", words, frozenset(), past=True)
+    else:
         return
-    yield Clause(about, words, lead, previous)
     limit = other.start() if (other := _NEXT_SUBJECT.search(words)) else len(words)
+    start = 0
     for join in _JOIN.finditer(words, 0, limit):
         if cue("intention").search(words, 0, join.start()):
             return
         rest = words[join.end() :]
         predicate = verbs.read(rest)
-        if predicate is None and previous.verb == "be" and not previous.negated:
+        brief = words.count(" ", start, join.start()) < 5
+        if (
+            predicate is None
+            and previous.verb == "be"
+            and brief
+            and not previous.negated
+            and not _GERUND.match(rest)
+        ):
             predicate = verbs.read(f"am {rest}")
         if predicate and not (previous.over and not predicate.marks and not predicate.past):
             yield Clause(about, rest, "", predicate)
-            previous = predicate
+            previous, start = predicate, join.end()
 
 
 def _possessed(words: str, lead: str) -> Iterator[Clause]:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from turnlog.schemas.claim import Change, Claim
 from turnlog.schemas.extraction import Batch, Utterance
 from turnlog.streams.rules.clauses import USER
@@ -39,7 +41,20 @@ def _claims(turn: Utterance) -> list[Claim]:
             # The last word on a value stands, but a passing mention adds nothing.
             if key not in claims or claims[key].change != claim.change or claim.pinned:
                 claims[key] = claim
-    return list(claims.values())
+    return _pair_denials(list(claims.values()))
+
+
+def _pair_denials(claims: list[Claim]) -> list[Claim]:
+    """Together, "I never lived in Leeds, I live in York" is one correction."""
+    denied = {(c.about, c.attribute): c.value for c in claims if c.change == "deny" and c.value}
+    stated = {(c.about, c.attribute) for c in claims if c.change in ("state", "correct")}
+    return [
+        replace(claim, change="correct", replaces=denied[claim.about, claim.attribute])
+        if claim.change in ("state", "correct") and (claim.about, claim.attribute) in denied
+        else claim
+        for claim in claims
+        if claim.change != "deny" or (claim.about, claim.attribute) not in stated
+    ]
 
 
 def _sentence_claims(
@@ -51,8 +66,10 @@ def _sentence_claims(
     if not (found or request) or cue("joking").match(after):
         return
     pinned = bool(request or cue("remember_this").search(text) or _only_remember(before, after))
-    if request and not found and cue("worth_noting").match(text) and "[secret]" not in text:
+    stated = [finding for finding in found if not finding.passing]
+    if request and not stated and cue("worth_noting").match(text) and "[secret]" not in text:
         yield _note(turn, sentence, text)
+        return
     for finding in found:
         change, replaces = _change(finding, text, before)
         yield _claim(turn, sentence, finding, change, replaces, pinned)
@@ -88,7 +105,7 @@ def _claim(
         change=change,
         many=attribute.many or second,
         confidence=HEDGED if hedged or attribute.weak else CONFIDENT,
-        pinned=pinned and holds,
+        pinned=pinned and holds and not finding.passing,
         valid_from=_valid_from(finding, turn.timestamp),
         replaces=replaces,
     )
@@ -101,24 +118,27 @@ def _change(finding: Finding, text: str, before: str) -> tuple[Change, str | Non
     if finding.change != "state":
         negated = finding.clause.predicate and finding.clause.predicate.negated
         return "deny" if admitted and negated else finding.change, None
-    if not admitted and cue("changed").search(text):
+    if finding.passing or (not admitted and cue("changed").search(text)):
         return "state", None
     rejected = cue("rejected").search(finding.clause.words) or cue("rejected_first").search(context)
     apology = cue("apology").search(context)
     many = ATTRIBUTES[finding.attribute].many
     if rejected and (admitted or apology or not many):
         return "correct", rejected["old"]
-    passing = finding.clause.predicate is None and many
-    if (admitted and not passing) or (apology and not many):
+    if admitted or (apology and not many):
         return "correct", None
     return "state", None
 
 
 def _valid_from(finding: Finding, now: datetime) -> datetime | None:
     predicate = finding.clause.predicate
+    if finding.attribute == "event":
+        return began(f"{finding.value} {finding.tail}", now) or began(finding.clause.lead, now)
     if predicate is None or "used to" in predicate.marks or finding.attribute.startswith("birth"):
         return None
     words = _OWN_CLAUSE.split(finding.clause.words, maxsplit=1)[0]
+    if elapsed := cue("elapsed").search(finding.clause.lead):
+        return began(f"{elapsed[1]} ago", now)
     if predicate.past or predicate.over or "started" in predicate.marks:
         lead = _OWN_CLAUSE.split(finding.clause.lead)[-1]
         return began(words, now) or began(lead, now)

@@ -33,6 +33,8 @@ class Finding:
     topic: str = ""
     """What a favourite is a favourite of, or whose name a name is."""
     text: str | None = None
+    passing: bool = False
+    """Mentioned on the way to saying something else."""
 
 
 def findings(text: str, asks: bool) -> Iterator[Finding]:
@@ -49,7 +51,7 @@ def findings(text: str, asks: bool) -> Iterator[Finding]:
     for number in sorted({number for word in triggers for number in TRIGGERS[word]}):
         pattern = SENTENCES[number]
         match = pattern.regex.search(text)
-        if match and match.start() not in explained:
+        if match and (match.start() not in explained or not pattern.fallback):
             lead, words = text[: match.start()], text[match.start() :]
             request = asks and cue("request").match(text)
             if asserted(lead, words, asks and not request):
@@ -111,7 +113,9 @@ def _filled(pattern: Pattern, match: re.Match[str], clause: Clause) -> list[Find
 
 
 def _mention(clause: Clause) -> Iterator[Finding]:
-    """ "My dog" says that there is a dog."""
+    """To say "my dog" is to say that there is a dog."""
     match = cue("mention").match(clause.words) if clause.about == USER else None
     if match and match.lastgroup and not cue("bereft").search(f"{clause.lead} {clause.words}"):
-        yield Finding(match.lastgroup, match[match.lastgroup].lower(), "state", clause)
+        yield Finding(
+            match.lastgroup, match[match.lastgroup].lower(), "state", clause, passing=True
+        )

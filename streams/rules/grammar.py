@@ -44,6 +44,7 @@ _SLOT = re.compile(r"\{(-?)([a-z][a-z_:,|]*)(?:=([^{}]+))?\}")
 class Pattern:
     source: str
     speaker_only: bool = False
+    fallback: bool = False
     text: str | None = None
 
     @cached_property
@@ -95,16 +96,14 @@ def cue(name: str) -> re.Pattern[str]:
 def _patterns(section: str) -> Iterator[tuple[dict[str, Any], Pattern]]:
     for group in _PATTERNS[section]:
         for source in group["match"]:
-            yield (
-                group,
-                Pattern(source.strip(), group.get("speaker_only", False), group.get("text")),
-            )
+            options = {name: value for name, value in group.items() if name not in ("match", "on")}
+            yield group, Pattern(source.strip(), **options)
 
 
 def _by_verb() -> dict[str, list[Pattern]]:
     index: dict[str, list[Pattern]] = {}
     for _, pattern in _patterns("predicate"):
-        for verb in pattern.source.split(" ")[0].strip("()").split("|"):
+        for verb in re.split("[ <]", pattern.source)[0].strip("()").split("|"):
             index.setdefault(verb, []).append(pattern)
     return index
 

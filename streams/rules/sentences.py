@@ -10,7 +10,7 @@ LONGEST = 400
 """Longer sentences are read in pieces, which keeps the work linear."""
 
 _END = re.compile(r"[.!?…]+[\"”')]*(?=\s|\Z)|[!?]+(?=[A-Za-z])|\n")
-_CODE = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE)
+_CODE = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|\[\w+:[^\[\]]*\]", re.DOTALL | re.MULTILINE)
 # Short quotations are titles; one with a first-person word is somebody's speech.
 _QUOTED = re.compile(
     r"\"[^\"]{1,2000}\"|“[^“”]{1,2000}”|`[^`\n]{1,400}`|(?<!\S)['‘][^\n‘]{1,200}?['’](?!\w)"
@@ -50,7 +50,7 @@ def sentences(turn: str) -> Iterator[Sentence]:
     for start, end in _bounds(own):
         raw = own[start:end]
         text = " ".join(raw.replace("’", "'").split()).rstrip(".!?… ").lstrip("-*• ")
-        text = _CONTRACTION.sub(_spell, text)
+        text = _CONTRACTION.sub(_spell, text).replace(" as well as ", " and ")
         if asked and (answer := _own_answer(asked, text)):
             yield Sentence(turn[asked_at:end].strip(), answer, False)
         elif len(text) > 1:
@@ -66,8 +66,8 @@ def _own_answer(question: str, text: str) -> str | None:
 
 
 def _own_words(turn: str) -> str:
-    """The turn, at the same length, with code, quotations and pasted text blanked."""
-    if "```" in turn or ">" in turn:
+    """The turn, at the same length, with code, captions, quotations and pasted text blanked."""
+    if "```" in turn or ">" in turn or "[" in turn:
         turn = _CODE.sub(lambda match: "\n" * len(match[0]), turn)
     if any(mark in turn for mark in ('"', "“", "`", " '", "‘")):
         turn = _QUOTED.sub(_blank_speech, turn)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from turnlog.streams.rules.grammar import ATTRIBUTES, PREDICATES, WORDS, Attribute, Extent, Slot
@@ -9,6 +10,7 @@ from turnlog.streams.rules.grammar import ATTRIBUTES, PREDICATES, WORDS, Attribu
 _TOKEN = re.compile(r"[\w$€£#+.@&][\w'’.+#@&/%$-]*(?::\d\d\w*)?|[^\s\"“”*`']")
 _WORD = re.compile(r"[\w$€£#+&]|\.\w")
 _DRAWN_OUT = re.compile(r"([a-z])\1\1$")
+_OWN = re.compile(r"^(?:my|our) ")
 _JOINS = frozenset({",", "and", "or", "nor", "plus", "&", "especially", "particularly"})
 _ARTICLES = frozenset({"a", "an", "the", "some", "any", "both", "also", "another"})
 _STOPS: dict[Extent, frozenset[str]] = {
@@ -19,6 +21,8 @@ _STOPS: dict[Extent, frozenset[str]] = {
 }
 _STOP_OPENERS = frozenset(stop.split()[0] for stop in _STOPS["noun"] if " " in stop)
 _OWNED = WORDS["vehicle"] | WORDS["feature"] | WORDS["possession"] | {"job", "friends", "parents"}
+_NOT_NAMES = ("nationality", "religion", "diet", "place", "tool", "tier", "job", "trait")
+_NOTABLE = WORDS["pastime"] | WORDS["place"] | WORDS["occasion"] | WORDS["school"]
 _DANGLING = WORDS["preposition"] | WORDS["adverb"] | WORDS["dangling"] | _ARTICLES | _JOINS
 
 
@@ -36,13 +40,15 @@ class Filled(NamedTuple):
 def fill(slot: Slot, words: str) -> Filled:
     """The values at the start of `words`: one, or a list where the slot's attributes allow."""
     first = ATTRIBUTES[slot.choices[0][0]]
-    if first.extent == "token":
+    if first.extent == "token" or slot.choices[0][1] == ("exact",):
         return Filled([Value(slot.choices[0][0], words.strip())], "")
     listed = first.extent in ("noun", "phrase") and (first.many or len(slot.choices) > 1)
+    if slot.ends:
+        words = _OWN.sub("", words)
     items, tail = _items(_TOKEN.findall(words), first.extent, listed)
     values: list[Value] = []
     for item in items:
-        value = next(_accepted(slot, item), None)
+        value = next(chain(_accepted(slot, item), _accepted(slot, _core(item))), None)
         if value and (ATTRIBUTES[value.attribute].many or value[0] not in dict(values)):
             values.append(value)
         elif any("any" in tests for _, tests in slot.choices):
@@ -118,6 +124,8 @@ def _in_title(tokens: Sequence[str], position: int) -> bool:
 def _binds(tokens: Sequence[str], position: int, extent: Extent, listed: bool) -> bool:
     """Whether a joining word is part of one value, as in "Johnson & Johnson"."""
     word = tokens[position].lower()
+    if word == "plus" and (tokens[position] == "Plus" or position == 0):
+        return True
     if word == "," or not 0 < position < len(tokens) - 1:
         return False
     if extent == "clause":
@@ -141,6 +149,15 @@ def _opens_clause(item: Sequence[str]) -> bool:
         return True
     verb = word in PREDICATES or word in WORDS["adverb"] or word in WORDS["plain_verb"]
     return verb and word not in _ARTICLES and len(item) > 1 and item[0].islower()
+
+
+def _core(item: list[str]) -> list[str]:
+    """The noun before a description: "cat", from "cat Leroy" or "cat sleeping nearby"."""
+    for at, token in enumerate(item[1:], 1):
+        follows_noun = item[at - 1].islower() and item[at - 1] not in _ARTICLES
+        if follows_noun and (token in ("of", "name") or token.endswith("ing") or token.istitle()):
+            return item[:at]
+    return []
 
 
 def _accepted(slot: Slot, item: list[str]) -> Iterator[Value]:
@@ -175,18 +192,21 @@ def _bare(item: list[str], attribute: Attribute) -> list[str]:
         cuts = [at for at in range(start, min(start + 9, last)) if item[at] in WORDS["preposition"]]
         end = cuts[-1] if cuts else end
     while end > start and item[end - 1].lower() in _DANGLING and item[end - 1].islower():
+        if item[start:end] == ["plus"]:
+            break
         end -= 1
     return item[start:end]
 
 
 def _passes(test: str, item: list[str], tokens: list[str], words: list[str]) -> bool:
     if test in ("any", "specific"):
+        titled = tokens[0].istitle() and (len(words) > 1 or words[0] not in WORDS["vague_end"])
         owned = words[0] == "my" and test == "specific" and words[-1] in _OWNED
-        if words[0] in WORDS["vague"] and not (owned or (len(tokens) > 1 and tokens[0].istitle())):
+        if words[0] in WORDS["vague"] and not (owned or titled):
             return False
         if words[-1] in WORDS["vague_end"] or not any(map(str.isalpha, "".join(words))):
             return False
-        if len(words) == 1 and (words[0] in WORDS["bare_verb"] or _DRAWN_OUT.search(words[0])):
+        if len(words) == 1 and (tokens[0] in WORDS["bare_verb"] or _DRAWN_OUT.search(words[0])):
             return False
         # "the colours" points at something in the conversation; "the Beatles" does not.
         pointing = test == "specific" and item[0] == "the" and tokens[0].islower()
@@ -194,9 +214,18 @@ def _passes(test: str, item: list[str], tokens: list[str], words: list[str]) -> 
     if test == "proper":
         return not tokens[0].islower() and tokens[0][0].isalpha() and words[0] not in WORDS["vague"]
     if test == "name":
+        if any(word in WORDS[other] for other in _NOT_NAMES for word in words):
+            return False
         return len(tokens) <= 3 and all(
             token.istitle() or token in WORDS["first_name"] for token in tokens
         )
+    if test == "notable":
+        phrases = {
+            *words,
+            *(word.removesuffix("s") for word in words),
+            *map(" ".join, pairwise(words)),
+        }
+        return not phrases.isdisjoint(_NOTABLE)
     if test == "product":
         return any(re.search(r"[a-z][A-Z]|[a-zA-Z]\d|\.js$", token) for token in tokens)
     if test == "activity":
