@@ -103,7 +103,7 @@ def test_any_producers_messages_reach_record_and_never_the_logs(rig, caplog, cap
     assert worker.engine.problem is None
     worker.engine.stop()
     assert handlers == (logging.root.handlers, signal.getsignal(signal.SIGTERM), sys.stdout)
-    assert "private words" not in caplog.text
+    assert not [r for r in caplog.records if r.name.startswith(("aiokafka", "faust", "turnlog"))]
     assert capfd.readouterr().out == ""
 
 

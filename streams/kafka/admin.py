@@ -37,7 +37,6 @@ class Admin:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._options = connection(settings)
-        self._options["request_timeout_ms"] = int(max(settings.kafka_timeout / 3, 2) * 1000)
         self._client: Any = None
         self._connecting = asyncio.Lock()
 
@@ -151,7 +150,7 @@ class Admin:
     async def _explain(self) -> None:
         """aiokafka hides why it could not connect. One bare connection raises the reason."""
         options = dict(self._options)
-        host, port, _ = collect_hosts(options.pop("bootstrap_servers"))[0]
+        host, port, _ = collect_hosts(options.pop("bootstrap_servers"), randomize=False)[0]
         (await create_conn(host, port, **options)).close()
 
 

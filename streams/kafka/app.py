@@ -14,7 +14,7 @@ from turnlog.schemas.errors import StorageError
 from turnlog.schemas.settings import Settings
 from turnlog.streams.kafka.clients import connection, mute_libraries
 from turnlog.streams.kafka.topics import Topics
-from turnlog.streams.kafka.transport import Consumer, Fetch, Wiring
+from turnlog.streams.kafka.transport import FAUST_LOG, Consumer, Fetch, Wiring
 
 
 class Work(Protocol):
@@ -38,6 +38,8 @@ class _Boot(BootStrategy):
 
 
 class _NoTables(TableManager):
+    logger = FAUST_LOG
+
     async def on_start(self) -> None:
         """Faust would wait a second here for tables to be declared."""
         await self._update_channels()
@@ -121,12 +123,12 @@ class App:
     async def _wake(self, _fetch: Fetch) -> None:
         self._work.wake()
 
-    async def _assigned(self, _app: Any, assigned: Any, **_: Any) -> None:
-        mine = frozenset(tp.partition for tp in assigned if tp.topic == self._topics.wakeups)
+    async def _assigned(self, _app: Any, /, *args: Any, **_: Any) -> None:
+        mine = frozenset(tp.partition for tp in args[0] if tp.topic == self._topics.wakeups)
         self._work.assign(mine, self._consumer.member)
         self._work.wake()
 
-    async def _revoked(self, _app: Any, _revoked: Any, **_: Any) -> None:
+    async def _revoked(self, *_args: Any, **_: Any) -> None:
         self._work.assign(frozenset(), None)
 
 

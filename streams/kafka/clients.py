@@ -31,6 +31,8 @@ def connection(settings: Settings) -> dict[str, Any]:
         "bootstrap_servers": servers,
         "client_id": "turnlog",
         "security_protocol": settings.kafka_security,
+        # One silent broker must leave time to turn to another.
+        "request_timeout_ms": int(max(settings.kafka_timeout / 3, 2) * 1000),
     }
     if settings.kafka_security.endswith("SSL"):
         try:

@@ -36,13 +36,13 @@ class Mirror:
 
     def store(self, messages: Sequence[Any], positions: Mapping[int, int]) -> None:
         """Deletions go first: after a crash between the two steps, they are only repeated."""
-        doomed: defaultdict[str, set[str]] = defaultdict(set)
+        doomed: defaultdict[str, dict[str, int]] = defaultdict(dict)
         created_with = self.created_with
         for message in messages:
             if message.value is None:
                 created_with = created_with or wire.header(message, "partitions")
                 if owner := wire.header(message, "owner"):
-                    doomed[owner].add(wire.key_of(message))
+                    doomed[owner][wire.key_of(message)] = message.offset
         for owner, keys in doomed.items():
             self.journal.delete(owner, keys)
         records = [wire.record_of(message) for message in messages if message.value is not None]
@@ -50,7 +50,9 @@ class Mirror:
         meta = {"topic": self._topic_id, "positions": json.dumps(list(positions.items()))}
         if created_with:
             meta["partitions"] = created_with
-        self.journal.write([p for p in placed if p[0].key not in doomed.get(p[0].owner, ())], meta)
+        if doomed:
+            placed = [p for p in placed if p[2] > doomed[p[0].owner].get(p[0].key, -1)]
+        self.journal.write(placed, meta)
         self.positions, self.created_with = dict(positions), created_with
 
 

@@ -49,7 +49,6 @@ async def open_reader(settings: Settings, topic: str, positions: Mapping[int, in
         auto_offset_reset="none",
         fetch_max_bytes=16 << 20,
         metadata_max_age_ms=10_000,
-        request_timeout_ms=int(max(settings.kafka_timeout / 3, 2) * 1000),
     )
     reader = Reader(consumer, topic, positions)
     try:

@@ -64,9 +64,10 @@ class Sender:
                     acks="all",
                     enable_idempotence=True,
                     max_batch_size=_BATCH_BYTES,
-                    request_timeout_ms=int(self._seconds * 1000),
                     metadata_max_age_ms=10_000,
                 )
+                # Otherwise a batch gives up on a leaderless partition after one request's time.
+                producer._message_accumulator._batch_ttl = self._seconds
                 try:
                     await producer.start()
                     self._producer = producer

@@ -7,6 +7,7 @@ committing a position is safe whatever has happened since.
 """
 
 import asyncio
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -22,6 +23,8 @@ from turnlog.streams.kafka.clients import THREAD, connection, new_loop, wind_dow
 from turnlog.streams.kafka.reader import close_consumer, fetch_all_together
 from turnlog.streams.kafka.topics import Topics
 
+FAUST_LOG = logging.getLogger("faust.turnlog")
+"""Subclasses would otherwise log under our own name, which is not muted."""
 _BATCH = 2000
 _REBALANCE_SECONDS = 15
 _HANDOVER_SECONDS = 5
@@ -63,6 +66,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     """Faust runs aiokafka on this thread, so that a busy agent cannot delay heartbeats."""
 
     Worker = _Worker
+    logger = FAUST_LOG
 
     def __init__(self, consumer: "Consumer", **options: Any) -> None:
         self._wiring = consumer.wiring
@@ -74,7 +78,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         settings = self._wiring.settings
         session = settings.kafka_session_timeout
         return AIOKafkaConsumer(
-            **connection(settings),
+            **connection(settings) | {"request_timeout_ms": (_REBALANCE_SECONDS + 5) * 1000},
             group_id=self._wiring.topics.group,
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
             enable_auto_commit=False,
@@ -85,7 +89,6 @@ class _Thread(driver.AIOKafkaConsumerThread):
             session_timeout_ms=int(session * 1000),
             heartbeat_interval_ms=int(min(session / 3, 0.5) * 1000),
             rebalance_timeout_ms=_REBALANCE_SECONDS * 1000,
-            request_timeout_ms=(_REBALANCE_SECONDS + 5) * 1000,
             max_poll_interval_ms=2**31 - 1,  # recording waits out any outage
         )
 
@@ -156,6 +159,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
 class Consumer(driver.Consumer):
     _thread: _Thread
+    logger = FAUST_LOG
 
     def __init__(self, wiring: Wiring, app: Any) -> None:
         self.wiring = wiring
