@@ -12,7 +12,8 @@ USER = "user"
 
 _SUBJECT = re.compile(r"\b(?:i|we|my|our|user(?:'s)?) ", re.IGNORECASE)
 _NEXT_SUBJECT = re.compile(
-    r" (?:i|we|he|she|they|you|who|which|that|(?:it|my \w+|the \w+)(?='s| is| was| has))\b|(?:,| and| but) (?:it|my|the|his|her)\b",
+    r" (?:i|we|he|she|they|you|who|which|that|(?:it|my \w+|the \w+)(?='s| is| was| has))\b"
+    r"|(?:,| and| but) (?:it|my|the|his|her)\b",
     re.IGNORECASE,
 )
 _GERUND = re.compile(r"(?!(?:living|working|studying) )\w+ing\b")
@@ -90,7 +91,7 @@ def _predicates(about: str, words: str, lead: str) -> Iterator[Clause]:
 def _possessed(words: str, lead: str) -> Iterator[Clause]:
     yield Clause(USER, words, lead)
     other = cue("third_party").match(words)
-    if other and not cue("as_object").search(lead[-12:]):
+    if other and other["relation"].lower() != "friends" and not cue("as_object").search(lead[-12:]):
         rest = words[other.end() :].lstrip(", ")
         about = other["relation"].lower()
         if other["name"]:

@@ -15,10 +15,10 @@ from turnlog.streams.rules.grammar import (
     Pattern,
     cue,
 )
+from turnlog.streams.rules.sentences import vocabulary
 from turnlog.streams.rules.values import fill
 from turnlog.streams.rules.verbs import Predicate
 
-_LETTERS = re.compile(r"[a-z]+")
 _TRIGGER_WORDS = frozenset(TRIGGERS)
 
 
@@ -47,7 +47,9 @@ def findings(text: str, asks: bool) -> Iterator[Finding]:
         else:
             yield from _first(POSSESSIVES, clause.words, clause)
             yield from _mention(clause)
-    triggers = _TRIGGER_WORDS.intersection(_LETTERS.findall(text.lower()))
+    triggers = _TRIGGER_WORDS.intersection(vocabulary(text))
+    if not triggers:
+        return
     for number in sorted({number for word in triggers for number in TRIGGERS[word]}):
         pattern = SENTENCES[number]
         match = pattern.regex.search(text)

@@ -108,12 +108,12 @@ def _by_verb() -> dict[str, list[Pattern]]:
     return index
 
 
-def _by_trigger() -> dict[str, list[int]]:
-    index: dict[str, list[int]] = {}
+def _by_trigger() -> dict[bytes, list[int]]:
+    index: dict[bytes, list[int]] = {}
     for number, (group, _) in enumerate(_patterns("sentence")):
         for entry in group["on"].split():
             for word in WORDS[entry[1:-1]] if entry.startswith("<") else [entry]:
-                index.setdefault(word, []).append(number)
+                index.setdefault(word.encode(), []).append(number)
     return index
 
 

@@ -9,31 +9,38 @@ from turnlog.streams.rules.grammar import WORDS, cue
 LONGEST = 400
 """Longer sentences are read in pieces, which keeps the work linear."""
 
-_END = re.compile(r"[.!?…]+[\"”')]*(?=\s|\Z)|[!?]+(?=[A-Za-z])|\n")
-_CODE = re.compile(r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|\[\w+:[^\[\]]*\]", re.DOTALL | re.MULTILINE)
+_END = re.compile(r"[.!?…\n](?:(?<=\n)|[.!?…]{0,8}[\"”')]{0,3}(?=\s|\Z)|(?<=[!?])(?=[A-Za-z]))")
+_CODE = re.compile(
+    r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|\[\w{1,20}:[^\[\]]*\]", re.DOTALL | re.MULTILINE
+)
 # Short quotations are titles; one with a first-person word is somebody's speech.
 _QUOTED = re.compile(
     r"\"[^\"]{1,2000}\"|“[^“”]{1,2000}”|`[^`\n]{1,400}`|(?<!\S)['‘][^\n‘]{1,200}?['’](?!\w)"
 )
 _SPEECH = re.compile(r"\b(?:i|im|my|we|our|me|always|never)\b", re.IGNORECASE)
-_CONTRACTION = re.compile(
-    r"\b(?:(?:i|we)'(?:m|ve|re|d|ll)|i ?m|i ?ve|cannot|(?:ca|wo|ai|do|does|did|is|are|was|have|has)n'?t)\b",
-    re.IGNORECASE,
-)
+_NEGATIVES = ("do", "does", "did", "is", "are", "was", "have", "has")
 _LONG_FORMS = {
-    "im": "I am",
-    "ive": "I have",
-    "id": "I would",
-    "ill": "I will",
-    "were": "we are",
-    "weve": "we have",
-    "wed": "we would",
-    "well": "we will",
+    "i'd": "I would",
+    "i'll": "I will",
+    "we're": "we are",
+    "we'd": "we would",
+    "we'll": "we will",
     "cannot": "can not",
-    "cant": "can not",
-    "wont": "will not",
-    "aint": "am not",
+} | {
+    spelling: long
+    for short, long in {
+        "i'm": "I am",
+        "i've": "I have",
+        "we've": "we have",
+        "can't": "can not",
+        "won't": "will not",
+        "ain't": "am not",
+        **{f"{verb}n't": f"{verb} not" for verb in _NEGATIVES},
+    }.items()
+    for spelling in (short, short.replace("'", ""))
 }
+_SYNONYMS = {" as well as ": " and ", " too many ": " many ", "i m ": "i am ", "i ve ": "i have "}
+_LETTERS_ONLY = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 
 
 class Sentence(NamedTuple):
@@ -46,23 +53,39 @@ class Sentence(NamedTuple):
 
 def sentences(turn: str) -> Iterator[Sentence]:
     own = _own_words(turn)
-    asked, asked_at = "", 0
+    previous, previous_at = "", 0
     for start, end in _bounds(own):
-        raw = own[start:end]
-        text = " ".join(raw.replace("’", "'").split()).rstrip(".!?… ").lstrip("-*• ")
-        text = _CONTRACTION.sub(_spell, text).replace(" as well as ", " and ")
-        if asked and (answer := _own_answer(asked, text)):
-            yield Sentence(turn[asked_at:end].strip(), answer, False)
-        elif len(text) > 1:
+        raw = own[start:end].rstrip()
+        text, end = _plain(raw), start + len(raw)
+        if not text:
+            continue
+        if len(text) < 30 and previous and (whole := _spelled_out(previous, text)):
+            yield Sentence(turn[previous_at:end].strip(), whole, False)
+        else:
             yield Sentence(turn[start:end].strip(), text, "?" in raw)
-        asked, asked_at = text if "?" in raw else "", start
+        previous, previous_at = text, start
 
 
-def _own_answer(question: str, text: str) -> str | None:
-    """Spells out the answer in "Do you ski? I do"."""
-    answer = cue("same_for_me").match(text)
-    asked = answer and cue("asked_of_you").match(question)
-    return f"I {'am ' * bool(asked['be'])}{asked['what']}" if asked else None
+def vocabulary(text: str) -> list[bytes]:
+    """The words of a text, in the form that is quickest to look up."""
+    return text.lower().encode("ascii", "replace").translate(_LETTERS_ONLY).split()
+
+
+def _plain(raw: str) -> str:
+    words = raw.replace("’", "'").rstrip(".!?… ").lstrip("-*• ").split()
+    text = " ".join([_LONG_FORMS.get(word.lower(), word) for word in words])
+    for phrase, synonym in _SYNONYMS.items():
+        text = text.replace(phrase, synonym)
+    return text
+
+
+def _spelled_out(previous: str, text: str) -> str | None:
+    """Completes a short sentence from the one before it, as in "Do you ski? I do"."""
+    if cue("same_for_me").match(text) and (asked := cue("asked_of_you").match(previous)):
+        return f"I {'am ' * bool(asked['be'])}{asked['what']}"
+    if cue("fond_of_it").match(text) and (named := cue("named_last").search(previous[-50:])):
+        return f"I love {named['what']}"
+    return None
 
 
 def _own_words(turn: str) -> str:
@@ -104,8 +127,3 @@ def _pieces(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         start = cut
     if end > start:
         yield start, end
-
-
-def _spell(match: re.Match[str]) -> str:
-    word = match[0].lower().replace("'", "").replace(" ", "")
-    return _LONG_FORMS.get(word) or f"{word[:-2]} not"
