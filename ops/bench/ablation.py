@@ -40,7 +40,7 @@ GROUPS = {
     "all kinds of turn": ("news", "story", "question"),
 }
 _CANDIDATES = 300
-_NEWTON_STEPS = 6
+_HALF_STEPS = 6  # far from the optimum a full Newton step overshoots
 
 Array = NDArray[np.float64]
 
@@ -99,7 +99,7 @@ def refit(training: Sequence[Case]) -> Array:
     """The weights that give the evidence most probability under a softmax, by Newton's method."""
     free = np.array([name not in FIXED for name in NAMES])
     weights = WEIGHTS * ~free  # not from the shipped weights, which have seen every conversation
-    for step in range(2 * _NEWTON_STEPS):
+    for step in range(2 * _HALF_STEPS):
         gradient, curvature = weights.copy(), np.eye(len(NAMES))  # a unit Gaussian prior
         for case in training:
             evidence = case.question.evidence
@@ -111,7 +111,7 @@ def refit(training: Sequence[Case]) -> Array:
                 gradient -= wanted @ centred
                 curvature += wanted.sum() * (centred.T * chances) @ centred
         move = np.linalg.solve(curvature[free][:, free], gradient[free])
-        weights[free] -= move / max(np.abs(move).max(), 1) / (2 if step < _NEWTON_STEPS else 1)
+        weights[free] -= move / max(np.abs(move).max(), 1) / (2 if step < _HALF_STEPS else 1)
     return weights
 
 

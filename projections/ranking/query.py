@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from turnlog.projections.ranking.dates import CALENDAR_NAMES, TIME_WORDS, Span, find_date
+from turnlog.projections.ranking.dates import CALENDAR_NAMES, Span, find_date
 from turnlog.projections.ranking.english import FRAMING, STOP_WORDS
 from turnlog.projections.ranking.lexicon import Lexicon
 from turnlog.projections.ranking.speakers import Speakers
@@ -56,18 +56,14 @@ def parse(text: str, now: datetime, speakers: Speakers, lexicon: Lexicon) -> Que
     opening, rest = text[:_MAX_READ_CHARS], text[_MAX_READ_CHARS:]
     lower = opening.lower().strip()
     passage, named = _in_first_person(opening, speakers, lexicon)
-    timed = not TIME_WORDS.isdisjoint(re.findall(r"\w+", lower)) or re.search(r"\d|may", lower)
-    mention = find_date(lower, now.date()) if timed else None
-    # Two people name each other in greetings. In a group, or in doubt, a name is a word to find.
-    found = terms((passage if len(speakers) <= 2 else opening) + rest)
+    mention = find_date(lower, now.date())
+    # Two people name each other only to greet. In a group, a name is also a word to find.
+    every = terms((passage if len(speakers) <= 2 else opening) + rest)
+    found = [term for term in every if term not in _FRAMING]
     if mention:
-        passage = re.sub(rf"(?i)(?:\b(?:on|in|of) )?{re.escape(mention.words)}", "", passage)
-        names = terms(" ".join(CALENDAR_NAMES.intersection(re.findall(r"\w+", mention.words))))
-        dropped = set(terms(mention.words)).difference(names)
-        found = [term for term in found if term not in dropped or is_identifier(term)]
-    found = [term for term in found if term not in _FRAMING] or (
-        [] if mention else found or terms(text)
-    )
+        passage, found = _without_date(passage, found, mention.words)
+    elif not found:
+        found = every or terms(text)
     span = mention.span if mention else None
     return Query(
         passage=passage if any(map(str.isalnum, passage)) and passage != "I" else opening,
@@ -78,6 +74,16 @@ def parse(text: str, now: datetime, speakers: Speakers, lexicon: Lexicon) -> Que
         looks_back=span is not None
         and (span.yearly or span.first < now.toordinal() or not found or bool(_PAST.search(lower))),
         wants=frozenset(name for name, pattern in _WANTS.items() if pattern.search(lower)),
+    )
+
+
+def _without_date(passage: str, found: list[str], date: str) -> tuple[str, list[str]]:
+    """The names of months and days stay as terms: "on Monday" may be any Monday."""
+    names = terms(" ".join(CALENDAR_NAMES.intersection(re.findall(r"\w+", date))))
+    dropped = set(terms(date)).difference(names)
+    return (
+        re.sub(rf"(?i)(?:\b(?:on|in|of) )?{re.escape(date)}", "", passage),
+        [term for term in found if term not in dropped or is_identifier(term)],
     )
 
 
@@ -93,12 +99,9 @@ def _in_first_person(
         who = speakers.named(word)
         if who and not capital:
             who = frozenset() if careful else who & speakers.with_role("user")
-        if not who and capital and match.start() and word not in STOP_WORDS:
-            who = (
-                frozenset()
-                if any(map(lexicon.frequency, terms(word)))
-                else speakers.resembling(word)
-            )
+        may_be_name = capital and match.start() > 0 and word not in STOP_WORDS
+        if not who and may_be_name and not any(map(lexicon.frequency, terms(word))):
+            who = speakers.resembling(word)
         if who and who not in named:
             named.append(who)
         if word == "the user" or (who and (len(speakers) <= 2 or who == named[0])):

@@ -54,7 +54,7 @@ class Speakers:
 
     def resembling(self, word: str) -> frozenset[int]:
         """The speakers whose name this may shorten, lengthen or misspell."""
-        alike = [name for name in self._names if name[0] == word[0]]
+        alike = [name for name in self._names if name[0] == word[:1]]
         for name in alike[:_MAX_COMPARED] if len(word) > 2 else ():
             prefix = len(name) > 2 and (name.startswith(word) or word.startswith(name))
             if prefix or SequenceMatcher(None, word, name).ratio() >= _MIN_LIKENESS:
