@@ -98,7 +98,8 @@ def _case(question: Question, turns: Sequence[Turn], scores: Scores) -> Case:
 def refit(training: Sequence[Case]) -> Array:
     """The weights that give the evidence most probability under a softmax, by Newton's method."""
     free = np.array([name not in FIXED for name in NAMES])
-    weights = WEIGHTS * ~free  # not from the shipped weights, which have seen every conversation
+    # The start is not the shipped weights, which have seen every conversation.
+    weights: Array = WEIGHTS * ~free
     for step in range(2 * _HALF_STEPS):
         gradient, curvature = weights.copy(), np.eye(len(NAMES))  # a unit Gaussian prior
         for case in training:
