@@ -17,13 +17,13 @@ from turnlog.schemas.errors import ExtractionStoppedError, TurnlogError
 from turnlog.schemas.events import ModelUsed
 from turnlog.schemas.extraction import BadReplyError, ModelBusyError
 from turnlog.schemas.settings import Settings
+from turnlog.streams.claude.claims import RefusedError
 
 _MAX_TOKENS = 8192
 _LONGEST_WAIT = 300
 _UNFINISHED = {
     "max_tokens": "the model's answer was cut off",
     "model_context_window_exceeded": "the turns do not fit the model's context window",
-    "refusal": "the model refused to answer",
     "schema_enforcement_failed": "the model's answer did not fit the schema",
 }
 _NO_CREDIT = re.compile(
@@ -65,6 +65,8 @@ class Caller:
             raise BadReplyError("the reply was not a message of the Anthropic API")
         if reply.usage is not None:
             spend(self._usage(reply))
+        if reply.stop_reason == "refusal":
+            raise RefusedError("the model refused to answer")
         if reply.stop_reason != "end_turn":
             unknown = "the model's answer was not finished"
             raise BadReplyError(_UNFINISHED.get(str(reply.stop_reason), unknown))

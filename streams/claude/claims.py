@@ -18,6 +18,10 @@ _BACKGROUND_CHARS = 2000  # of a turn that can make no claim itself
 _WRITING_CHARS = 200_000
 
 
+class RefusedError(BadReplyError):
+    """The model would not answer. Any part of the document may be the reason."""
+
+
 class Found(BaseModel):
     """One claim. The quote comes early, so that the rest is written from it."""
 

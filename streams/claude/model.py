@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.events import DigestKind
@@ -11,6 +12,7 @@ from turnlog.schemas.settings import Settings
 from turnlog.streams.claude import prompts
 from turnlog.streams.claude.claims import (
     Findings,
+    RefusedError,
     extraction_document,
     read_claims,
     writing_document,
@@ -18,7 +20,7 @@ from turnlog.streams.claude.claims import (
 
 
 class Claude:
-    """Makes one call a batch, and never retries: the pipeline does. Safe to share by threads."""
+    """Makes one call a batch, and leaves backoff to the pipeline. Threads may share it."""
 
     name = "claude"
 
@@ -32,10 +34,18 @@ class Claude:
     def extract(self, batch: Batch) -> Sequence[Claim]:
         if not any(turn.role == "user" and turn.text.strip() for turn in batch.turns):
             return []
+        try:
+            return self._claims(batch)
+        except RefusedError:
+            if len(batch.turns) > 1 or not batch.preceding:
+                raise
+        # Or one refused turn would fail each of the turns that it precedes.
+        return self._claims(replace(batch, preceding=()))
+
+    def _claims(self, batch: Batch) -> list[Claim]:
         document = extraction_document(batch)
-        return read_claims(
-            self._caller.ask(prompts.EXTRACT, document, batch.spend, Findings), batch
-        )
+        answer = self._caller.ask(prompts.EXTRACT, document, batch.spend, Findings)
+        return read_claims(answer, batch)
 
     def write(self, kind: DigestKind, batch: Batch) -> Draft:
         if not any(turn.text.strip() for turn in batch.turns):
