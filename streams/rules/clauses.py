@@ -83,13 +83,20 @@ def _predicates(about: str, words: str, lead: str) -> Iterator[Clause]:
             and not _GERUND.match(rest)
         ):
             predicate = verbs.read(f"am {rest}")
-        if predicate and not (previous.over and not predicate.marks and not predicate.past):
+        if predicate and _is_finite(predicate, previous):
             yield Clause(about, rest, "", predicate)
             previous, start = predicate, join.end()
 
 
+def _is_finite(predicate: Predicate, previous: Predicate) -> bool:
+    """False for the second verb of "used to swim and run", or of "to stay and be a leader"."""
+    bare = not predicate.marks and not predicate.past
+    return predicate.marks != {"be"} and not (bare and previous.over)
+
+
 def _possessed(words: str, lead: str) -> Iterator[Clause]:
-    yield Clause(USER, words, lead)
+    if not cue("parted_with").search(lead[-20:]):
+        yield Clause(USER, words, lead)
     other = cue("third_party").match(words)
     if other and other["relation"].lower() != "friends" and not cue("as_object").search(lead[-12:]):
         rest = words[other.end() :].lstrip(", ")
@@ -108,7 +115,9 @@ def _without_pronoun(text: str) -> Iterator[Clause]:
     words = text[opening.end() :] if opening else text
     first, _, rest = words.partition(" ")
     word = first.lower()
-    if word in WORDS["elided_be"] and not cue("main_verb").search(rest):
+    if word == "been" and cue("been_doing").match(rest):
+        found = _predicates(USER, f"have {words}", "")
+    elif word in WORDS["elided_be"] and not cue("main_verb").search(rest):
         found = _predicates(USER, f"am {words}", "")
     elif word in WORDS["elided_subject"]:
         found = _predicates(USER, words, "")

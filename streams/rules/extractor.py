@@ -41,7 +41,9 @@ def _claims(turn: Utterance) -> list[Claim]:
             # The last word on a value stands, but a passing mention adds nothing.
             if key not in claims or claims[key].change != claim.change or claim.pinned:
                 claims[key] = claim
-    return _pair_denials(list(claims.values()))
+    homes = {claim.value for claim in claims.values() if claim.attribute == "home"}
+    kept = [c for c in claims.values() if c.attribute != "location" or c.value not in homes]
+    return _pair_denials(kept)
 
 
 def _pair_denials(claims: list[Claim]) -> list[Claim]:
@@ -61,6 +63,8 @@ def _sentence_claims(
     turn: Utterance, sentence: Sentence, before: str, after: str
 ) -> Iterator[Claim]:
     request = cue("remember").match(sentence.text)
+    if request and sentence.asks and not cue("request").match(sentence.text):
+        request = None  # "Remember that match?" asks; it does not instruct
     text = sentence.text[request.end() :] if request else sentence.text
     found = list(findings(text, sentence.asks and not request))
     if not (found or request) or cue("joking").match(after):
@@ -149,7 +153,7 @@ def _valid_from(finding: Finding, now: datetime) -> datetime | None:
 
 
 def _attribute_name(finding: Finding) -> str:
-    if not finding.topic or finding.attribute not in ("favorite", "pet_name"):
+    if not finding.topic or finding.attribute not in ("favorite", "pet_name", "color"):
         return finding.attribute
     topic = cue("british").sub("or", finding.topic).replace(" ", "_")
     return f"{topic}_name" if finding.attribute == "pet_name" else f"{finding.attribute}_{topic}"

@@ -7,9 +7,16 @@ from typing import NamedTuple
 from turnlog.streams.rules.grammar import ATTRIBUTES, WORDS, Attribute, Extent, Slot
 
 _DRAWN_OUT = re.compile(r"([a-z])\1\1$")
-JOINS = frozenset({",", "and", "or", "nor", "plus", "&", "especially", "particularly", "like"})
+JOINS = frozenset(
+    {",", "and", "or", "nor", "plus", "&", "especially", "particularly", "mostly", "mainly", "like"}
+)
 ARTICLES = frozenset({"a", "an", "the", "some", "any", "both", "also", "another"})
-_OWNED = WORDS["vehicle"] | WORDS["feature"] | WORDS["possession"] | {"job", "friends", "parents"}
+_OWNED = (
+    WORDS["vehicle"]
+    | WORDS["feature"]
+    | WORDS["possession"]
+    | {"job", "friends", "parents", "family"}
+)
 _NOT_NAMES = frozenset[str]().union(
     *map(
         WORDS.__getitem__,
@@ -104,7 +111,7 @@ def _stands_alone(tokens: list[str], words: list[str]) -> bool:
 
 def _points(item: list[str], words: list[str]) -> bool:
     """True for "the colours", but not for "the Beatles" or "the outdoors"."""
-    generic = words[0] in WORDS["generic"] or words[-1] in WORDS["generic"]
+    generic = words[0] in WORDS["sort_of_thing"] if len(words) > 1 else words[0] in WORDS["generic"]
     return item[0] == "the" and item[1].islower() and not generic
 
 

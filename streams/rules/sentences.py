@@ -39,7 +39,15 @@ _LONG_FORMS = {
     }.items()
     for spelling in (short, short.replace("'", ""))
 }
-_SYNONYMS = {" as well as ": " and ", " too many ": " many ", "i m ": "i am ", "i ve ": "i have "}
+_SYNONYMS = {
+    " as well as ": " and ",
+    " too many ": " ",
+    " a lot of ": " ",
+    " lots of ": " ",
+    " a ton of ": " ",
+    "i m ": "i am ",
+    "i ve ": "i have ",
+}
 _LETTERS_ONLY = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 
 
@@ -72,7 +80,7 @@ def vocabulary(text: str) -> list[bytes]:
 
 
 def _plain(raw: str) -> str:
-    words = raw.replace("’", "'").rstrip(".!?… ").lstrip("-*• ").split()
+    words = raw.replace("’", "'").replace("- ", " - ").rstrip(".!?… ").lstrip("-*• ").split()
     text = " ".join([_LONG_FORMS.get(word.lower(), word) for word in words])
     for phrase, synonym in _SYNONYMS.items():
         text = text.replace(phrase, synonym)

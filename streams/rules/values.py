@@ -40,7 +40,7 @@ def fill(slot: Slot, words: str) -> Filled:
         value = accepted(slot, item) or accepted(slot, _core(item))
         if value and (ATTRIBUTES[value.attribute].many or value[0] not in dict(values)):
             values.append(value)
-        elif any("any" in tests for _, tests in slot.choices):
+        elif any(tests[0] in ("any", "specific") for _, tests in slot.choices):
             break
     return Filled(values, tail)
 
@@ -72,7 +72,7 @@ def _items(tokens: list[str], extent: Extent, listed: bool) -> tuple[list[list[s
     joins = joins[: max(len(items) - 1, 0)]
     # "pizza, great stuff" is no list, but "tea, jazz, chess" is.
     while joins and joins[-1] == "," and (len(joins) == 1 or set(joins) != {","}):
-        if set(joins) == {","} and len(items[0]) == len(items[1]) == 1 and not tail:
+        if set(joins) == {","} and len(items[1]) == 1 and len(items[0]) < 3 and not tail:
             break
         joins.pop()
         items.pop()
