@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from turnlog.streams.rules import verbs
@@ -9,6 +10,7 @@ from turnlog.streams.rules.grammar import PREDICATES, WORDS, cue
 from turnlog.streams.rules.verbs import Predicate
 
 USER = "user"
+_MOST_SUBJECTS = 12
 
 _SUBJECT = re.compile(r"\b(?:i|we|my|our|user(?:'s)?) ", re.IGNORECASE)
 _NEXT_SUBJECT = re.compile(
@@ -33,7 +35,7 @@ class Clause(NamedTuple):
 def clauses(text: str, asks: bool) -> Iterator[Clause]:
     if not asks:
         yield from _without_pronoun(text)
-    for subject in _SUBJECT.finditer(text):
+    for subject in islice(_SUBJECT.finditer(text), _MOST_SUBJECTS):
         lead, words = text[: subject.start()], text[subject.end() :]
         word = subject[0].lower()
         if word.startswith("user") and lead.lower() not in ("", "the "):

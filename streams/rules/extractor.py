@@ -11,11 +11,16 @@ from turnlog.schemas.extraction import Batch, Utterance
 from turnlog.streams.rules.clauses import USER
 from turnlog.streams.rules.dates import began
 from turnlog.streams.rules.findings import Finding, findings
-from turnlog.streams.rules.grammar import ATTRIBUTES, WORDS, cue
-from turnlog.streams.rules.sentences import Sentence, sentences
+from turnlog.streams.rules.grammar import ATTRIBUTES, TRIGGERS, WORDS, cue
+from turnlog.streams.rules.sentences import Sentence, sentences, vocabulary
 
 CONFIDENT = 0.9
 HEDGED = 0.5
+
+_STARTS = frozenset([*TRIGGERS, *(word.encode() for word in WORDS["personal"])])
+_OPENERS = frozenset(
+    word.encode() for word in WORDS["elided_be"] | WORDS["elided_subject"] | WORDS["first_name"]
+)
 
 _OWN_CLAUSE = re.compile(r"\b(?:i|we|but|because|when|who|which|after|before|until)\b|;", re.I)
 
@@ -34,6 +39,8 @@ def _claims(turn: Utterance) -> list[Claim]:
     claims: dict[tuple[str, str, str], Claim] = {}
     parts = list(sentences(turn.text))
     for number, sentence in enumerate(parts):
+        if not _is_promising(sentence.text):
+            continue
         before = parts[number - 1].text if number else ""
         after = parts[number + 1].text if number + 1 < len(parts) else ""
         for claim in _sentence_claims(turn, sentence, before, after):
@@ -44,6 +51,12 @@ def _claims(turn: Utterance) -> list[Claim]:
     homes = {claim.value for claim in claims.values() if claim.attribute == "home"}
     kept = [c for c in claims.values() if c.attribute != "location" or c.value not in homes]
     return _pair_denials(kept)
+
+
+def _is_promising(text: str) -> bool:
+    """Most sentences have no word that any pattern could start from."""
+    words = vocabulary(text)
+    return not (_STARTS.isdisjoint(words) and _OPENERS.isdisjoint(words[:6]))
 
 
 def _pair_denials(claims: list[Claim]) -> list[Claim]:

@@ -1,0 +1,104 @@
+"""Scores an extractor on a file of scenarios, through the public API."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from turnlog.schemas.errors import InvalidInputError
+from turnlog.schemas.results import Fact
+from turnlog.schemas.times import parse_time
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    passed: bool
+    problems: list[str]
+
+
+class _Expectation(msgspec.Struct, forbid_unknown_fields=True):
+    valid_at: str | None = None
+    once: list[str] = []
+    never: list[str] = []
+    pinned: list[str] = []
+    none: bool = False
+    text_matches: str | None = None
+
+
+class _Scenario(msgspec.Struct):
+    name: str
+    turns: Annotated[list[dict[str, Any]], msgspec.Meta(min_length=1)]
+    expect: Annotated[list[_Expectation], msgspec.Meta(min_length=1)]
+
+
+class _File(msgspec.Struct):
+    scenarios: Annotated[list[_Scenario], msgspec.Meta(min_length=1)]
+
+
+def evaluate_facts(path: Path, extractor: str) -> list[Outcome]:
+    """Adds each scenario's turns for a user of its own, in a temporary memory, and checks them."""
+    from turnlog import Memory
+
+    scenarios = {f"scenario-{number}": one for number, one in enumerate(_read(path), 1)}
+    outcomes = []
+    with (
+        tempfile.TemporaryDirectory(prefix="turnlog-eval-") as folder,
+        Memory.open(folder, extractor=extractor, embedder="none") as memory,
+    ):
+        for user, scenario in scenarios.items():
+            try:
+                memory.add([turn | {"user_id": user} for turn in scenario.turns])
+            except InvalidInputError as error:
+                raise InvalidInputError(f"{path}: {user}: {error}") from error
+        memory.wait()
+        # A turn that failed has no facts, which would pass a check for their absence.
+        failed = memory.sql("SELECT user_id FROM turns WHERE status = 'failed'")["user_id"]
+        unread = set(failed.to_pylist())
+        for user, scenario in scenarios.items():
+            problems = ["extraction failed"] if user in unread else []
+            for expected in scenario.expect:
+                facts = memory.facts(user_id=user, valid_at=expected.valid_at)
+                when = f"at {expected.valid_at}" if expected.valid_at else "now"
+                problems += [f"{when}: {problem}" for problem in _problems(expected, facts)]
+            outcomes.append(Outcome(scenario.name, not problems, problems))
+    return outcomes
+
+
+def _read(path: Path) -> list[_Scenario]:
+    try:
+        scenarios = msgspec.json.decode(path.read_bytes(), type=_File).scenarios
+        for expected in (expected for scenario in scenarios for expected in scenario.expect):
+            re.compile(expected.text_matches or "")
+            if expected.valid_at is not None:
+                parse_time(expected.valid_at)
+    except OSError as error:
+        raise InvalidInputError(f"cannot read {path}: {error.strerror}") from error
+    except (msgspec.DecodeError, re.error, ValueError) as error:
+        raise InvalidInputError(f"{path} is not a scenario file: {error}") from error
+    return scenarios
+
+
+def _problems(expected: _Expectation, facts: Sequence[Fact]) -> Iterator[str]:
+    def holding(word: str) -> list[Fact]:
+        mine = (fact for fact in facts if fact.about == "user")
+        return [fact for fact in mine if word.casefold() in fact.value.casefold()]
+
+    if expected.none and facts:
+        yield f"expected no facts, found {len(facts)}"
+    for word in expected.once:
+        if (count := len(holding(word))) != 1:
+            yield f"expected one fact with {word!r}, found {count}"
+    for word in expected.never:
+        if count := len(holding(word)):
+            yield f"expected no fact with {word!r}, found {count}"
+    for word in expected.pinned:
+        if not any(fact.pinned for fact in holding(word)):
+            yield f"expected a pinned fact with {word!r}"
+    pattern = expected.text_matches
+    if pattern and not any(re.search(pattern, fact.text, re.IGNORECASE) for fact in facts):
+        yield f"expected a fact whose text matches {pattern!r}"
