@@ -144,6 +144,14 @@ def test_what_fits_no_pattern_is_remembered_as_a_note():
     assert claims("Remember that my locker code is [secret].") == []
 
 
+def test_the_sentence_keeps_the_small_words_that_the_value_drops():
+    found = claims("I work at a bank. I like to cook for my friends.")
+    assert [(claim.value, claim.text) for claim in found] == [
+        ("bank", "The user works at a bank."),
+        ("cook for my friends", "The user likes to cook for their friends."),
+    ]
+
+
 def test_an_event_is_dated():
     (event,) = claims("I ran a marathon last week.")
     assert (event.kind, event.value, event.valid_from.day) == ("event", "ran a marathon", 5)

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from turnlog.schemas.claim import Change, Claim
 from turnlog.schemas.extraction import Batch, Utterance
-from turnlog.streams.rules.clauses import USER
 from turnlog.streams.rules.dates import began
 from turnlog.streams.rules.findings import Finding, findings
 from turnlog.streams.rules.grammar import ATTRIBUTES, TRIGGERS, WORDS, cue
 from turnlog.streams.rules.sentences import Sentence, sentences, vocabulary
+from turnlog.streams.rules.wording import wording
 
 CONFIDENT = 0.9
 HEDGED = 0.5
@@ -115,7 +115,7 @@ def _claim(
         turn_id=turn.id,
         attribute=_attribute_name(finding),
         value=finding.value,
-        text=_wording(finding, turn.name, holds),
+        text=wording(finding, turn.name, holds),
         quote=sentence.quote,
         about=clause.about,
         kind=attribute.kind,
@@ -170,28 +170,6 @@ def _attribute_name(finding: Finding) -> str:
         return finding.attribute
     topic = cue("british").sub("or", finding.topic).replace(" ", "_")
     return f"{topic}_name" if finding.attribute == "pet_name" else f"{finding.attribute}_{topic}"
-
-
-def _wording(finding: Finding, name: str | None, holds: bool) -> str:
-    who, about = name or "The user", finding.clause.about
-    if about != USER:
-        who = about if about.istitle() else f"{who}'s {about}"
-    if not finding.value:
-        return f"{who} no longer has any {finding.attribute.replace('_', ' ')}."
-    value = finding.value
-    counted = value[0].isdigit() or value.split()[0].lower() in WORDS["count"]
-    plural = value.endswith(("s", "children")) and not value.endswith(("ss", "us"))
-    article = "" if counted or plural else "an " if value[0].lower() in "aeiou" else "a "
-    purpose = cue("purpose").match(finding.tail)
-    template = finding.text or ATTRIBUTES[finding.attribute].text
-    text = template.format(
-        who=who,
-        value=value,
-        a=article,
-        topic=finding.topic,
-        purpose=f" {purpose[0]}" if purpose else "",
-    )
-    return f"{text}." if holds else f"No longer true: {text}."
 
 
 def _note(turn: Utterance, sentence: Sentence, text: str) -> Claim:

@@ -107,6 +107,8 @@ def _filled(pattern: Pattern, match: re.Match[str], clause: Clause) -> list[Find
         if not values:
             return []
         tail = f"{tail} {match.string[match.end(slot.group) :]}".strip()
+        if values[0].attribute == "dislikes" and cue("restricted").match(tail):
+            return []
         for name, value in values:
             # An ending goes to every attribute that the value could be held under.
             for attribute in [choice for choice, _ in slot.choices] if slot.ends else [name]:
