@@ -35,7 +35,9 @@ def wording(finding: Finding, name: str | None, holds: bool) -> str:
 def _small_word(finding: Finding) -> str:
     """The "to" of "I like to swim", or the "a" of "I work at a bank"."""
     before, found, _ = finding.clause.words.partition(finding.value)
-    word = cue("before_value").search(before[-12:]) if found else None
+    # In "I am a cat fan" the article belongs to the fan.
+    is_object = found and not cue("fan").match(finding.tail)
+    word = cue("before_value").search(before[-12:]) if is_object else None
     return (word["to"] or word["article"]).lower() if word else ""
 
 
