@@ -1,1 +1,91 @@
-"""turnlog"""
+"""Long-term memory for AI agents that can be trusted and audited.
+
+The names here are the public interface. They load on first use, to keep the import light.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from turnlog.async_memory import AsyncMemory
+    from turnlog.memory import Memory
+    from turnlog.publisher import Publisher
+    from turnlog.schemas.claim import Claim
+    from turnlog.schemas.errors import (
+        AuthenticationError,
+        ConflictError,
+        ExtractionStoppedError,
+        FolderInUseError,
+        ForbiddenError,
+        HeldError,
+        InvalidInputError,
+        LimitError,
+        NotFoundError,
+        StorageError,
+        TurnlogError,
+        WaitTimeoutError,
+    )
+    from turnlog.schemas.extraction import Batch, Extractor, Utterance
+    from turnlog.schemas.results import (
+        Context,
+        Diff,
+        Explanation,
+        Fact,
+        FactChange,
+        Hit,
+        Note,
+        Receipt,
+        Report,
+        Review,
+        Source,
+        Status,
+    )
+
+__all__ = [
+    "AsyncMemory",
+    "AuthenticationError",
+    "Batch",
+    "Claim",
+    "ConflictError",
+    "Context",
+    "Diff",
+    "Explanation",
+    "ExtractionStoppedError",
+    "Extractor",
+    "Fact",
+    "FactChange",
+    "FolderInUseError",
+    "ForbiddenError",
+    "HeldError",
+    "Hit",
+    "InvalidInputError",
+    "LimitError",
+    "Memory",
+    "NotFoundError",
+    "Note",
+    "Publisher",
+    "Receipt",
+    "Report",
+    "Review",
+    "Source",
+    "Status",
+    "StorageError",
+    "TurnlogError",
+    "Utterance",
+    "WaitTimeoutError",
+]
+
+_MODULES = ("schemas.errors", "schemas.results", "schemas.extraction")
+_CLIENTS = {"Memory": "memory", "AsyncMemory": "async_memory", "Publisher": "publisher"}
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        for module in [_CLIENTS[name]] if name in _CLIENTS else _MODULES:
+            if found := getattr(import_module(f"turnlog.{module}"), name, None):
+                return found
+    raise AttributeError(f"module 'turnlog' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -117,10 +117,21 @@ class History:
     def from_turn(
         self, turn_id: str, known_at: datetime | None
     ) -> list[tuple[Belief, Ending | None]]:
-        """The facts that a turn stated, each with why it had been withdrawn by then, if it had."""
+        self.beliefs()
+        return self.ever(known_at, self._by_turn.get(turn_id, ()))
+
+    def ever(
+        self, known_at: datetime | None, ids: Iterable[str] | None = None
+    ) -> list[tuple[Belief, Ending | None]]:
+        """Facts ever believed by then, each with why it had been withdrawn, if it had."""
         beliefs = self.beliefs()
-        latest = (_latest(beliefs[id], known_at) for id in self._by_turn.get(turn_id, ()))
-        return [(one, one.withdrawn if _gone(one, known_at) else None) for one in latest if one]
+        latest = (_latest(beliefs[id], known_at) for id in (beliefs if ids is None else ids))
+        found = [(one, _gone(one, known_at)) for one in latest if one]
+        return [
+            (one, one.withdrawn if gone else None)
+            for one, gone in found
+            if one.withdrawn or not gone
+        ]
 
     def _apply(self, revision: _Revision) -> None:
         known, turn_id, assertions, why = revision
@@ -138,6 +149,8 @@ class History:
         kept = {span.id for span in self._timeline.spans}
         for id, beliefs in self._beliefs.items():
             if id not in kept and beliefs[-1].known_to == FOREVER:
+                if len(beliefs) > 1 and beliefs[-1].known_from == beliefs[-2].known_to == known:
+                    beliefs.pop()
                 beliefs[-1].known_to, beliefs[-1].withdrawn = known, why
 
     def _believe(self, spans: Iterable[Span], known: datetime) -> None:

@@ -157,9 +157,11 @@ class Rejection:
 @dataclass(slots=True, eq=False)
 class Session:
     turns: list[Episode] = field(default_factory=list)
-    characters: int = 0
-    ended: tuple[int, datetime] | None = None
-    """The `seq` and time of the last call to end it."""
+    size: int = 0
+    """Bytes of text."""
+    size_summarised: int = 0
+    ended: int = 0
+    """The `seq` of the last call to end it."""
     summaries: list[Digest] = field(default_factory=list)
     working: list[Digest] = field(default_factory=list)
 

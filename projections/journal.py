@@ -105,6 +105,9 @@ class Journal:
             )
         return list(found)
 
+    def count(self, upto: int) -> int:
+        return int(self._rows("SELECT count(*) FROM records WHERE seq <= ?", [upto])[0][0])
+
     def find(self, owner: str, keys: Collection[str]) -> list[int]:
         wanted = set(keys)
         rows = self._rows("SELECT seq, key FROM records WHERE owner = ?", [owner])

@@ -23,6 +23,7 @@ from turnlog.projections.resolver import Assertion, topic
 from turnlog.projections.shield import Shield
 from turnlog.schemas import events
 from turnlog.schemas.codec import Envelope, Record
+from turnlog.schemas.content import full_text
 from turnlog.schemas.results import Ending
 from turnlog.schemas.times import EPOCH, from_micros, now
 
@@ -52,6 +53,8 @@ class Ledger:
         self.seq = 0
         self.known = EPOCH
         self.user_id: str | None = None
+        self.named_at = 0
+        """The `seq` of the first record that gave `user_id`."""
         self.nbytes = 2000
         self.steps: list[Step] = []
         self.records: dict[str, Item | Extraction] = {}
@@ -72,6 +75,8 @@ class Ledger:
         self.doomed: list[Doomed] = []
         self.shelves: dict[datetime | None, Shelves] = {}
         """Search indexes, by known time. They live here so that an erasure drops them too."""
+        self.previews: dict[str | None, dict[str, events.TurnExtracted | None]] = {}
+        """Extractions that were shown but not yet applied, here for the same reason."""
         self._micros = 0
         self._digests: set[tuple[str, str | None, str]] = set()
 
@@ -141,12 +146,12 @@ class Ledger:
             case events.Distilled() if all(turn in self.turns for turn in event.sources):
                 return self._distilled(seq, key, event)
             case events.NoteSaved():
-                self.user_id = event.user_id or self.user_id
+                self._name(event.user_id, seq)
                 note = self.records[key] = SavedNote(key, seq, self.known, event)
                 self.notes.setdefault(event.id, []).append(note)
                 return note
             case events.SessionEnded() if event.session_id in self.sessions:
-                self.sessions[event.session_id].ended = seq, self.known
+                self.sessions[event.session_id].ended = seq
             case events.FeedbackGiven():
                 for used in event.records:
                     self.uses.setdefault(used, []).append((self.known, event.helpful))
@@ -165,7 +170,7 @@ class Ledger:
             return self._rejected(
                 events.InputRejected(position, CONFLICT, user_id=turn.user_id, turn_id=event.id)
             )
-        self.user_id = turn.user_id
+        self._name(turn.user_id, seq)
         arrived = min(event.inbox.time, self.known) if event.inbox else self.known
         stated = event.claims is not None
         episode = Episode(event.id, turn, key, seq, self.known, turn.timestamp or arrived, stated)
@@ -175,7 +180,7 @@ class Ledger:
             session = self.sessions.get(turn.session_id) or Session()
             self.sessions[turn.session_id] = self.unsummarised[turn.session_id] = session
             session.turns.append(episode)
-            session.characters += len(episode.masked)
+            session.size += len(full_text(turn).encode())
         if event.claims is not None:
             claims = events.TurnExtracted(event.id, "person", "", claims=event.claims)
             self._extracted(episode, key, claims)
@@ -232,11 +237,16 @@ class Ledger:
             self._hide(tuple(self.turns[turn].record for turn in event.turn_ids))
         elif session is not None and event.kind == "working":
             session.working.append(digest)
+            session.size_summarised = session.size
         elif session is not None:
             session.summaries.append(digest)
             if session.turns[-1] is last:
                 self.unsummarised.pop(event.session_id or "", None)
         return digest
+
+    def _name(self, user_id: str | None, seq: int) -> None:
+        if self.user_id is None:
+            self.user_id, self.named_at = user_id, seq
 
     def _hide(self, records: tuple[str, ...]) -> None:
         for record in records:

@@ -63,6 +63,11 @@ class Ledgers:
                 cached = self._cache.get(owner)
             yield cached[0] if cached else None
 
+    def clear(self) -> None:
+        with self._lock:
+            self._cache.clear()
+            self._size = 0
+
     def changed(self, after: int, upto: int) -> list[str]:
         """The owners whose ledgers differ between two points of the journal."""
         owners = self.journal.owners(after, upto)

@@ -20,6 +20,8 @@ class Manifest(NamedTuple):
     seq: int
     owner: str
     records: int
+    first: str
+    """Two nodes may list the same records, and then begin with the same key."""
 
 
 @dataclass(slots=True)
@@ -109,7 +111,10 @@ class Registry:
                 self._requested(seq, time, envelope, event)
             case events.ManifestWritten():
                 progress = self._progress.setdefault(event.erasure, _Progress())
-                progress.manifests[event.id] = Manifest(seq, envelope.owner, len(event.records))
+                first = next(iter(event.records), "")
+                progress.manifests[event.id] = Manifest(
+                    seq, envelope.owner, len(event.records), first
+                )
             case events.PurgeConfirmed():
                 progress = self._progress.setdefault(event.erasure, _Progress())
                 progress.confirmed.setdefault(event.store, set()).update(event.manifests)

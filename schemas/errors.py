@@ -1,6 +1,7 @@
 """Every error that turnlog raises. Messages never quote a conversation."""
 
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 
 class TurnlogError(Exception):
@@ -53,10 +54,22 @@ class WaitTimeoutError(TurnlogError, TimeoutError):
 
 
 class ConflictError(TurnlogError):
-    """A turn id is taken by other content, or was erased."""
+    """A turn id is taken by other content, or was erased. The call's other turns were stored.
+
+    `turns` gives the cause for each refused turn, by its index in the call.
+    """
 
     code = "conflict"
     status = 409
+
+    def __init__(self, message: str, turns: dict[int, str] | None = None) -> None:
+        super().__init__(message)
+        self.turns = turns or {}
+
+    @classmethod
+    def of(cls, turns: dict[int, str]) -> "ConflictError":
+        some = "; ".join(f"turn {index + 1}: {cause}" for index, cause in list(turns.items())[:3])
+        return cls(f"{len(turns)} turn(s) not stored. {some}", turns)
 
 
 class HeldError(TurnlogError):
@@ -84,3 +97,15 @@ class FolderInUseError(StorageError):
     """Another process owns the data folder."""
 
     code = "folder_in_use"
+
+
+def invalid(faults: Sequence[Mapping[str, Any]]) -> InvalidInputError:
+    """From pydantic's list of faults. Its own message quotes the input, which may be personal."""
+    parts = (
+        f"{'.'.join(str(part)[:40] for part in one['loc'] if part != 'body')}: "
+        f"{one['msg'].removeprefix('Value error, ')}".lstrip(": ")
+        for one in faults[:5]
+    )
+    message = "; ".join(parts).encode(errors="replace").decode()
+    too_long = any(one["type"].endswith("too_long") or "limit" in one["msg"] for one in faults)
+    return (LimitError if too_long else InvalidInputError)(message)

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from turnlog.schemas.errors import InvalidInputError
+from turnlog.schemas.errors import InvalidInputError, invalid
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
@@ -52,6 +52,8 @@ class Settings(BaseSettings):
 
     recent_turns: PositiveInt = 6
     """Turns of the session that a context gives word for word."""
+    context_episodes: PositiveInt = 10
+    """Most episodes in a context."""
     summary_tokens: PositiveInt = 6000
     """Size at which a session's earlier turns are summarised."""
     idle_minutes: PositiveFloat = 30
@@ -109,20 +111,18 @@ class Settings(BaseSettings):
     compaction_seconds: PositiveFloat = 86_400
     """The deadline for Kafka to compact erased records away."""
 
+    @field_validator("kafka", "embedder")
+    @classmethod
+    def _empty_is_unset(cls, value: str | None) -> str | None:
+        """So that an argument can cancel a variable."""
+        return value or None
+
 
 def load_settings(**given: Any) -> Settings:
     """Arguments win over variables. An argument of None is not given."""
     try:
         return Settings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
-        raise InvalidInputError(f"bad setting: {describe_invalid(error)}") from None
+        raise InvalidInputError(f"bad setting: {invalid(error.errors())}") from None
     except ValueError as error:
         raise InvalidInputError(f"bad setting: {error}") from None
-
-
-def describe_invalid(error: ValidationError) -> str:
-    """Pydantic's own message quotes the input, which may be a user's text."""
-    return "; ".join(
-        f"{'.'.join(map(str, one['loc']))}: {one['msg'].removeprefix('Value error, ')}".lstrip(": ")
-        for one in error.errors()[:5]
-    )

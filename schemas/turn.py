@@ -41,8 +41,11 @@ class Turn(msgspec.Struct, frozen=True, omit_defaults=True):
     metadata: dict[str, Any] | None = None
 
     def same_as(self, other: "Turn") -> bool:
-        """Whether `other` is a retry of this turn. A retry may be stamped with a later clock."""
-        return msgspec.structs.replace(other, timestamp=self.timestamp) == self
+        """Whether `other` is a retry of this turn. A retry may have a later clock, and a later
+        export of a ticket other metadata."""
+        return (
+            msgspec.structs.replace(other, timestamp=self.timestamp, metadata=self.metadata) == self
+        )
 
 
 _FIELDS = frozenset(Turn.__struct_fields__)

@@ -18,6 +18,10 @@ class Log(Protocol):
     journal: Journal
     """The log's records on this node's disk, indexed by owner. Folds read from here."""
 
+    @property
+    def problem(self) -> str | None:
+        """Why the journal cannot follow the log, if it cannot."""
+
     def append(self, entries: Sequence[Entry]) -> None:
         """Return once the entries are durable and the journal holds them."""
 

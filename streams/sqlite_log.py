@@ -22,6 +22,7 @@ class _Append:
 
 class SqliteLog:
     kind: Literal["sqlite", "kafka"] = "sqlite"
+    problem: str | None = None
 
     def __init__(self, path: Path) -> None:
         self.journal = Journal(path, synced=True)

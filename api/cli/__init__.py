@@ -1,1 +1,26 @@
-"""The command line."""
+"""The command line. Commands import what they need when they run, so that help is quick."""
+
+import logging
+import signal
+import sys
+from importlib import import_module
+
+from turnlog.cli.common import app, complain
+from turnlog.schemas.errors import TurnlogError
+
+# Each module adds its commands to `app`, and help lists them in this order.
+for _module in ("importing", "reading", "facts", "running", "audit", "admin"):
+    import_module(f"turnlog.cli.{_module}")
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("turnlog: %(message)s"))
+    logging.getLogger("turnlog").addHandler(handler)
+    # Unwinding closes the data folder cleanly.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app()
+    except TurnlogError as error:
+        complain(f"error: {error}")
+        sys.exit(1)

@@ -1,1 +1,17 @@
-"""What each command does on a node."""
+"""What each command does on a node. Importing a module registers its handlers."""
+
+from turnlog.handlers import access, audit, erasure, facts, notes, pipeline, recall, replay, sql
+from turnlog.handlers.caller import Caller
+
+__all__ = [
+    "Caller",
+    "access",
+    "audit",
+    "erasure",
+    "facts",
+    "notes",
+    "pipeline",
+    "recall",
+    "replay",
+    "sql",
+]

@@ -1,0 +1,189 @@
+"""Commands that keep the pipeline in order: keys, nodes, retries, upkeep and measurements."""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from turnlog.cli.common import (
+    DATA,
+    AnyUser,
+    Data,
+    Embedder,
+    Extractor,
+    Json,
+    Kafka,
+    Tenant,
+    app,
+    build,
+    call,
+    group,
+    opened,
+)
+from turnlog.cli.show import printable, show_fields, show_json, show_report, show_rows
+
+PANEL = "Operate"
+keys = group("keys", "Make, list and revoke API keys.", PANEL)
+nodes = group("nodes", "List and retire the nodes that erasures wait for.", PANEL)
+evaluate = group("eval", "Measure an extractor, or recall.", PANEL)
+Unused = Annotated[Path, typer.Option("--data", help="Not used: this runs in a temporary folder.")]
+
+
+@keys.command("create")
+def create_key(
+    role: Annotated[Literal["agent", "analyst", "admin"], typer.Option()],
+    kafka: Kafka = None,
+    data: Data = DATA,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Make a key, and print it. It cannot be shown again."""
+    from turnlog.schemas.commands import CreateKey
+
+    with opened(data, tenant, create=True, kafka=kafka) as backend:
+        key = backend.run(CreateKey(role=role))
+    show_json(key) if json else print(key.secret)
+
+
+@keys.command("list")
+def list_keys(data: Data = DATA, tenant: Tenant = "default", json: Json = False) -> None:
+    """List a tenant's keys."""
+    show_rows(
+        call(data, tenant, "ListKeys"), ("id", "role", "created_at", "revoked"), json, "no keys"
+    )
+
+
+@keys.command("revoke")
+def revoke_key(key: str, data: Data = DATA, tenant: Tenant = "default") -> None:
+    """Revoke a key, given its id or the key itself."""
+    call(data, tenant, "RevokeKey", key_id=key)
+    print("revoked", file=sys.stderr)
+
+
+@nodes.command("list")
+def list_nodes(data: Data = DATA, json: Json = False) -> None:
+    """List the nodes registered in the log."""
+    columns = "id", "role", "registered_at", "retired"
+    show_rows(call(data, "default", "ListNodes"), columns, json, "no nodes: the log is embedded")
+
+
+@nodes.command("retire")
+def retire_node(node_id: str, data: Data = DATA) -> None:
+    """Stop waiting for a dead node. Destroy its disk: no purge will reach it."""
+    call(data, "default", "RetireNode", node_id=node_id)
+    print("retired", file=sys.stderr)
+
+
+@app.command(rich_help_panel=PANEL)
+def retry(
+    user: AnyUser = None,
+    extractor: Extractor = None,
+    data: Data = DATA,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Extract failed and pending turns, and wait for them."""
+    from turnlog.folder import Folder
+    from turnlog.schemas import commands
+
+    if extractor is None and Folder(data).manifest().extractor == "claude":
+        extractor = "claude"
+    with opened(data, tenant, work=True, extractor=extractor) as backend:
+        retried = backend.run(build(commands.Retry, user_id=user))
+        backend.run(commands.Wait())
+        failed = backend.run(commands.GetStatus()).failed
+    show_fields({"retried": retried, "failed": failed}, json)
+    if failed and retried:
+        sys.exit(1)
+
+
+@app.command(rich_help_panel=PANEL)
+def reextract(
+    user: AnyUser = None,
+    extractor: Extractor = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Record the changes.")] = False,
+    data: Data = DATA,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Extract turns again, and preview or apply the facts that change."""
+    from turnlog.schemas.commands import Reextract
+
+    with opened(data, tenant) as backend:
+        changes = backend.run(build(Reextract, user_id=user, extractor=extractor, apply=apply))
+        if json:
+            return show_json(changes)
+        for one in changes:
+            print(
+                printable(f"{'+' if one.change == 'added' else '-'} {one.user_id}: {one.fact.text}")
+            )
+        if changes and not apply and sys.stdin.isatty() and typer.confirm("Apply?", err=True):
+            backend.run(build(Reextract, user_id=user, extractor=extractor, apply=True))
+            apply = True
+    outcome = "applied" if apply else "previewed: give --apply to record them"
+    return print(f"{len(changes)} change(s) {outcome}", file=sys.stderr)
+
+
+@app.command(rich_help_panel=PANEL)
+def upkeep(
+    user: AnyUser = None,
+    ttl_days: Annotated[float | None, typer.Option(help="Hide turns unused this long.")] = None,
+    max_episodes: Annotated[int | None, typer.Option(help="Hide the least used past this.")] = None,
+    consolidate_days: Annotated[float | None, typer.Option(help="Merge turns this old.")] = None,
+    data: Data = DATA,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Hide and consolidate episodes now. What is left out comes from the settings."""
+    limits = {"max_episodes": max_episodes, "consolidate_days": consolidate_days}
+    ttl = None if ttl_days is None else {"turn": ttl_days}
+    show_report(call(data, tenant, "RunUpkeep", user_id=user, ttl_days=ttl, **limits), json)
+
+
+@evaluate.command("facts")
+def evaluate_facts(
+    file: Path,
+    extractor: Annotated[str, typer.Option(help="rules or claude.")] = "rules",
+    data: Unused = DATA,
+    json: Json = False,
+) -> None:
+    """Score an extractor on a file of scenarios. Exits non-zero if any fails."""
+    from turnlog import eval_facts
+
+    outcomes = eval_facts.evaluate_facts(file, extractor)
+    passed = sum(one.passed for one in outcomes)
+    if json:
+        show_json({"passed": passed, "total": len(outcomes), "scenarios": outcomes})
+    else:
+        for one in outcomes:
+            if not one.passed:
+                print(printable(f"FAILED {one.name}: {'; '.join(one.problems)}"))
+        print(f"{passed} of {len(outcomes)} scenarios passed")
+    if passed < len(outcomes):
+        sys.exit(1)
+
+
+@evaluate.command("recall")
+def evaluate_recall(
+    turns: Path,
+    questions: Path,
+    k: Annotated[int, typer.Option("--k", "-k")] = 10,
+    embedder: Embedder = None,
+    data: Unused = DATA,
+    json: Json = False,
+) -> None:
+    """Measure recall@k through `search`, with BM25 beside it."""
+    from turnlog import eval_recall
+    from turnlog.memory import Memory
+
+    with tempfile.TemporaryDirectory() as folder:
+        with Memory.open(folder, embedder=embedder, kafka="") as memory:
+            report = eval_recall.evaluate_recall(memory, turns, questions, k)
+    if json:
+        return show_json(report)
+    print(f"questions: {report.questions}")
+    print(f"recall@{k}: {report.recall:.1f}")
+    print(f"BM25 recall@{k}: {report.bm25:.1f}")
+    return print(f"evidence inside a 2,000-token context: {report.in_context:.1f}")

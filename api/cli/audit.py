@@ -1,0 +1,153 @@
+"""Commands for auditors: replay, seals, explanations, exports and restores."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from turnlog.cli.common import (
+    DATA,
+    Data,
+    Embedder,
+    Json,
+    Kafka,
+    Tenant,
+    User,
+    app,
+    build,
+    call,
+    group,
+    opened,
+)
+from turnlog.cli.reading import write_file
+from turnlog.cli.show import printable, progress_bar, show_fields, show_json, show_report
+from turnlog.schemas.errors import InvalidInputError
+
+PANEL = "Audit"
+audit = group("audit", "Explain a fact, reproduce a context, seal the log and verify it.", PANEL)
+export = group("export", "Write out a user, the tables or the whole log.", PANEL)
+
+
+@app.command(rich_help_panel=PANEL)
+def replay(
+    verify: Annotated[bool, typer.Option("--verify", help="Compare, and replace nothing.")] = False,
+    embedder: Embedder = None,
+    into: Annotated[Path | None, typer.Option(help="Write a new data folder here.")] = None,
+    until: Annotated[str | None, typer.Option(help="Stop at this time. Needs --into.")] = None,
+    data: Data = DATA,
+    json: Json = False,
+) -> None:
+    """Rebuild both projections from the log, with no LLM call."""
+    from turnlog.schemas.commands import Replay
+
+    # The setting would refuse a folder built with another model, which is what replay changes.
+    with progress_bar("replaying") as progress:
+        asked = None if verify else embedder or os.environ.get("TURNLOG_EMBEDDER") or None
+        command = build(Replay, verify=verify, embedder=embedder or asked, into=into, until=until)
+        with opened(data, "default", progress=progress, embedder="") as backend:
+            report = backend.run(command)
+    show_report(report, json, "the live rows equal the replayed rows" if verify else "")
+
+
+@audit.command()
+def explain(
+    fact_id: str, user: User, data: Data = DATA, tenant: Tenant = "default", json: Json = False
+) -> None:
+    """Show a fact's turns and quotes, its extractor, and what it replaced."""
+    found = call(data, tenant, "Explain", user_id=user, fact_id=fact_id)
+    if json:
+        return show_json(found)
+    fact = found.fact
+    lines = [
+        fact.text,
+        f"valid from {fact.valid_from:%Y-%m-%d}, recorded {fact.recorded_at:%Y-%m-%d}",
+    ]
+    lines += [f"ended {fact.valid_to:%Y-%m-%d}: {fact.ended}"] if fact.valid_to else []
+    for source in found.sources:
+        by = f"{source.extractor} {source.version}".strip()
+        lines.append(f'turn {source.turn_id} ({source.timestamp:%Y-%m-%d}, {by}): "{source.quote}"')
+    lines += [f"replaced: {other.text} ({other.ended})" for other in found.replaced]
+    return print(printable("\n".join([*lines, *found.actions])))
+
+
+@audit.command()
+def context(
+    context_id: str, data: Data = DATA, tenant: Tenant = "default", json: Json = False
+) -> None:
+    """Print a served context as the agent saw it, but for erased parts."""
+    found = call(data, tenant, "Reproduce", context_id=context_id)
+    show_json(found) if json else print(printable(found.text))
+
+
+@audit.command()
+def seal(file: Path, data: Data = DATA, json: Json = False) -> None:
+    """Write a seal of the log, to keep somewhere else."""
+    show_report(call(data, "default", "Seal", file=file), json)
+
+
+@audit.command()
+def verify(file: Path, data: Data = DATA, json: Json = False) -> None:
+    """Check that nothing sealed was changed or removed, except by a recorded erasure."""
+    show_report(call(data, "default", "VerifySeal", file=file), json, "the log matches the seal")
+
+
+@export.command("user")
+def export_user(
+    user: str,
+    format: Literal["json", "markdown"] = "json",
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A file or folder.")] = None,
+    data: Data = DATA,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Everything held on one user: JSON, or Markdown with an index and a file for each fact."""
+    from turnlog.markdown import pages
+    from turnlog.output import to_json
+
+    held = call(data, tenant, "ExportUser", user_id=user)
+    if format == "json":
+        return show_json(held) if output is None else write_file(output, to_json(held))
+    if output is None or output.is_file() or (output.is_dir() and any(output.iterdir())):
+        raise InvalidInputError("Markdown needs a new or empty folder: give --output FOLDER")
+    for name, text in pages(held).items():
+        write_file(output / name, text.encode())
+    return None
+
+
+@export.command()
+def tables(
+    target: Path,
+    format: Literal["parquet", "duckdb"] = "parquet",
+    data: Data = DATA,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """One tenant's tables, as a folder of Parquet files or as a DuckDB file."""
+    format = "duckdb" if target.suffix == ".duckdb" else format
+    show_report(call(data, tenant, "Snapshot", target=target, format=format), json)
+
+
+@export.command()
+def log(file: Path, data: Data = DATA, json: Json = False) -> None:
+    """The whole log, as a backup that `turnlog restore` reads."""
+    show_report(call(data, "default", "Backup", file=file), json)
+
+
+@app.command(rich_help_panel=PANEL)
+def restore(file: Path, kafka: Kafka = None, data: Data = DATA, json: Json = False) -> None:
+    """Restore a backup into an empty log, embedded or on Kafka."""
+    from turnlog import wiring
+    from turnlog.folder import Folder
+    from turnlog.schemas.settings import load_settings
+    from turnlog.streams.archive import restore_file
+
+    folder = Folder(data.expanduser().resolve())
+    folder.acquire()
+    try:
+        settings = wiring.with_remembered(load_settings(kafka=kafka), folder)
+        with closing(wiring.open_log(settings, folder)) as target:
+            show_fields({"records": restore_file(file, target)}, json)
+    finally:
+        folder.release()

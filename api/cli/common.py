@@ -1,0 +1,94 @@
+"""Options that commands share, and opening the data folder."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from turnlog.cli.show import printable
+from turnlog.schemas.errors import InvalidInputError, invalid
+
+if TYPE_CHECKING:
+    from turnlog.backend import Backend
+    from turnlog.schemas.commands import Command
+
+R = TypeVar("R")
+
+app = typer.Typer(
+    help="Long-term memory for AI agents that can be trusted and audited.\n\n"
+    "Try: turnlog demo, then turnlog import FILE and turnlog facts --user ID",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print users' text from local variables
+)
+
+DATA = Path("memory")
+Data = Annotated[Path, typer.Option("--data", envvar="TURNLOG_DATA", help="The data folder.")]
+Tenant = Annotated[str, typer.Option("--tenant", envvar="TURNLOG_TENANT", help="The tenant.")]
+User = Annotated[str, typer.Option("--user", help="The user's id.")]
+AnyUser = Annotated[str | None, typer.Option("--user", help="Only this user.")]
+Session = Annotated[str | None, typer.Option("--session", help="A session's id.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ValidAt = Annotated[str | None, typer.Option(help="What was true then (ISO 8601).")]
+KnownAt = Annotated[str | None, typer.Option(help="What was known then (ISO 8601).")]
+Kafka = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Keep the log on Kafka.")]
+Extractor = Annotated[str | None, typer.Option(help="rules (the default) or claude.")]
+Embedder = Annotated[str | None, typer.Option(help="A model's name, a folder, or none.")]
+
+
+def group(name: str, help: str, panel: str) -> typer.Typer:
+    commands = typer.Typer(help=help, no_args_is_help=True)
+    app.add_typer(commands, name=name, rich_help_panel=panel)
+    return commands
+
+
+def complain(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+@contextmanager
+def opened(
+    data: Path,
+    tenant: str,
+    *,
+    work: bool = False,
+    create: bool = False,
+    progress: Callable[[float], None] = lambda share: None,
+    **settings: Any,
+) -> Iterator["Backend"]:
+    """Only with `work` is a model loaded or called in the background."""
+    from turnlog.backend import Hooks
+    from turnlog.local import Local, Opening, open_folder
+    from turnlog.node import Duties
+    from turnlog.schemas.settings import load_settings
+
+    loaded = load_settings(**settings)
+    used = any((data / name).exists() for name in ("log.sqlite", "folder.json", "lock"))
+    if not (create or used or loaded.kafka):
+        raise InvalidInputError(f"{data} holds no memory yet: give --data, or run `turnlog import`")
+    opening = Opening(loaded, Duties(project=work, work=work))
+    with closing(open_folder(data, tenant, opening, Hooks(progress=progress))) as backend:
+        if isinstance(backend, Local) and not work:
+            backend.node.finish_offline_work(10)
+        yield backend
+
+
+def build(kind: "type[Command[R]]", **fields: Any) -> "Command[R]":
+    from pydantic import ValidationError
+
+    try:
+        return kind(**fields)
+    except ValidationError as error:
+        raise invalid(error.errors()) from None
+
+
+def call(data: Path, tenant: str, name: str, /, **fields: Any) -> Any:
+    """Run one command, by its name in `turnlog.schemas.commands`."""
+    from turnlog.schemas import commands
+
+    command = build(getattr(commands, name), **fields)
+    with opened(data, tenant, create=name in ("Remember", "Share", "CreateKey")) as backend:
+        return backend.run(command)

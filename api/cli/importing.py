@@ -1,0 +1,145 @@
+"""`turnlog import`."""
+
+import sys
+from collections import Counter
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from turnlog.cli.common import (
+    DATA,
+    Data,
+    Embedder,
+    Extractor,
+    Json,
+    Kafka,
+    Tenant,
+    app,
+    complain,
+    opened,
+)
+from turnlog.cli.show import progress_bar, show_fields
+from turnlog.schemas.errors import ConflictError, InvalidInputError, WaitTimeoutError
+
+if TYPE_CHECKING:
+    from turnlog.backend import Backend
+    from turnlog.importers import Options, Row
+    from turnlog.schemas.results import Status
+
+_BATCH = 1000
+
+
+@app.command("import", rich_help_panel="Start")
+def import_files(
+    files: list[Path],
+    user: Annotated[str | None, typer.Option(help="For turns that name no user.")] = None,
+    session: Annotated[str | None, typer.Option(help="For turns that name no session.")] = None,
+    format: Annotated[str | None, typer.Option(help="Default: told from the content.")] = None,
+    map: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD=COLUMN", help="Name a column. Repeatable.")
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, typer.Option(help="For 01/02/2026.")
+    ] = None,
+    encoding: Annotated[str | None, typer.Option(help="Default: UTF-8.")] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="For times with no zone. Default: UTC.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and write nothing.")] = False,
+    extractor: Extractor = None,
+    embedder: Embedder = None,
+    kafka: Kafka = None,
+    data: Data = DATA,
+    tenant: Tenant = "default",
+    json: Json = False,
+) -> None:
+    """Import conversations: JSON Lines, JSON, CSV, TSV, or a ChatGPT or Claude export."""
+    from turnlog.importers import Options
+
+    if not all("=" in pair for pair in map or ()):
+        raise InvalidInputError("--map takes FIELD=COLUMN, such as content=Message")
+    columns = dict(pair.split("=", 1) for pair in map or ())
+    given = {"format": format, "encoding": encoding, "timezone": timezone}
+    named = {name: value for name, value in given.items() if value is not None}
+    options = Options(user=user, session=session, columns=columns, date_order=date_order, **named)
+    settings: dict[str, Any] = {"extractor": extractor, "embedder": embedder, "kafka": kafka}
+    counts = Counter(read=0, rejected=0)
+    with (
+        nullcontext()
+        if dry_run
+        else opened(data, tenant, work=True, create=True, **settings) as backend
+    ):
+        before = _status(backend) if backend else None
+        for file in files:
+            try:
+                _import(file, options, backend, counts)
+            except InvalidInputError as error:
+                complain(f"error: {file}: {error}")
+                counts["unreadable_files"] += 1
+        if backend and before:
+            _process(backend)
+            after = _status(backend)
+            counts["added"] = after.turns - before.turns
+            counts["failed"] = max(0, after.failed - before.failed)
+    show_fields(dict(counts), json)
+    if counts["failed"]:
+        complain("some turns are stored but not extracted: run `turnlog retry`")
+    if counts["rejected"] or counts["unreadable_files"] or counts["failed"]:
+        sys.exit(1)
+
+
+def _import(
+    file: Path, options: "Options", backend: "Backend | None", counts: Counter[str]
+) -> None:
+    from turnlog.importers import Problem, read_turns
+
+    def reject(position: str, cause: str) -> None:
+        counts["rejected"] += 1
+        complain(f"{file}, {position}: {cause}")
+
+    def store(rows: "list[Row]") -> None:
+        counts["read"] += len(rows)
+        try:
+            if backend and rows:
+                backend.add([row.turn for row in rows])
+        except ConflictError as error:
+            for index, cause in error.turns.items():
+                reject(rows[index].position, cause)
+
+    size, rows = max(1, file.stat().st_size) if file.is_file() else 1, []
+    with progress_bar(f"reading {file.name}") as progress:
+        try:
+            for found in read_turns(file, options, lambda done: progress(done / size)):
+                if isinstance(found, Problem):
+                    reject(found.position, found.cause)
+                    continue
+                rows.append(found)
+                if len(rows) == _BATCH:
+                    store(rows)
+                    rows = []
+        except InvalidInputError:
+            store(rows)  # the good turns before the fault are kept
+            raise
+        store(rows)
+
+
+def _process(backend: "Backend") -> None:
+    from turnlog.schemas.commands import Wait
+
+    most = 1
+    with progress_bar("extracting and embedding") as progress:
+        while True:
+            try:
+                return backend.run(Wait(timeout=4))
+            except WaitTimeoutError:
+                status = _status(backend)
+                most = max(most, status.pending + status.lag)
+                progress(1 - (status.pending + status.lag) / most)
+
+
+def _status(backend: "Backend") -> "Status":
+    from turnlog.schemas.commands import GetStatus
+
+    return backend.run(GetStatus())

@@ -1,0 +1,135 @@
+"""Commands that run until they are stopped, and the demo."""
+
+import itertools
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from turnlog.cli.common import DATA, Data, Embedder, Extractor, Kafka, Tenant, User, app, complain
+from turnlog.schemas.errors import FolderInUseError, InvalidInputError
+
+if TYPE_CHECKING:
+    from turnlog.node import Node
+
+PANEL = "Run"
+HOME = Path("~/.turnlog")
+"""MCP clients start their servers in any folder, so the default cannot be a relative one."""
+_SHORTEST_KEY = 16
+
+
+@app.command(rich_help_panel="Start")
+def demo(
+    embedder: Embedder = None,
+    data: Annotated[Path | None, typer.Option(help="Keep the demo's memory here.")] = None,
+) -> None:
+    """Tell a short story: facts, a change, time travel and erasure. Needs no broker or key."""
+    from turnlog.demo import run
+
+    run(data, embedder)
+
+
+@app.command(rich_help_panel=PANEL)
+def serve(
+    kafka: Kafka = None,
+    host: Annotated[str, typer.Option(envvar="TURNLOG_HOST")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(envvar="TURNLOG_PORT", help="0 takes a free one.")] = 7420,
+    worker: Annotated[bool, typer.Option(help="Also extract, distil and erase.")] = True,
+    idle_exit: Annotated[float | None, typer.Option(hidden=True)] = None,
+    extractor: Extractor = None,
+    embedder: Embedder = None,
+    data: Data = DATA,
+    tenant: Tenant = "default",
+) -> None:
+    """Serve the HTTP API and the web console."""
+    from turnlog.folder import Folder
+    from turnlog.node import Duties, Node
+    from turnlog.schemas.settings import load_settings
+    from turnlog.service.server import Server, bound
+
+    settings = load_settings(kafka=kafka, extractor=extractor, embedder=embedder)
+    folder, duties = Folder(data.expanduser().resolve()), Duties(work=worker, serving=True)
+    with _until_stopped(), bound(host, port) as listener:
+        with closing(Node(folder, settings, duties)) as node:
+            if idle_exit is None:
+                _first_key(node, tenant)
+            server = Server(node, listener, idle_exit)
+            server.serve_forever(lambda: complain(f"serving {server.url}"))
+
+
+@app.command(rich_help_panel=PANEL)
+def worker(kafka: Kafka = None, extractor: Extractor = None, data: Data = DATA) -> None:
+    """Record the inboxes, extract, distil and erase. Start more to scale."""
+    from turnlog.folder import Folder
+    from turnlog.node import Duties, Node
+    from turnlog.schemas.settings import load_settings
+
+    settings = load_settings(kafka=kafka, extractor=extractor)
+    if settings.kafka is None:
+        raise InvalidInputError("a worker needs --kafka HOST:PORT: the embedded log has its own")
+    # The first free slot, so that workers can share --data and a restart finds its old state.
+    for slot in itertools.count(1):
+        folder = Folder(data.expanduser().resolve() / "workers" / str(slot))
+        with suppress(FolderInUseError):
+            with _until_stopped(), closing(Node(folder, settings, Duties(project=False))) as node:
+                complain(f"worker {node.id} is running in {folder.path}")
+                threading.Event().wait()
+            return
+
+
+@app.command(rich_help_panel=PANEL)
+def mcp(
+    user: User,
+    extractor: Extractor = None,
+    embedder: Embedder = None,
+    data: Annotated[Path, typer.Option(envvar="TURNLOG_DATA", help="The data folder.")] = HOME,
+    tenant: Tenant = "default",
+) -> None:
+    """Serve one user's memory to an MCP client, over standard input and output."""
+    from turnlog.mcp_server import run
+
+    with _until_stopped():
+        run(data.expanduser().resolve(), tenant, user, extractor, embedder)
+
+
+@app.command(rich_help_panel=PANEL)
+def broker(port: int = 9092, data: Data = DATA) -> None:
+    """Run Apache Kafka on loopback, from its Maven jars. Needs Java 17 and Maven."""
+    from turnlog.ops.broker import Cluster
+
+    with _until_stopped(), Cluster(data.expanduser().resolve() / "broker", [port]) as cluster:
+        complain(f"Apache Kafka is listening on {cluster.bootstrap}")
+        cluster.wait()
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    """For these commands, being told to stop is the normal way to end."""
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
+    with suppress(KeyboardInterrupt):
+        yield
+
+
+def _first_key(node: "Node", tenant: str) -> None:
+    """No route works without a key, so the first start makes one, unless it is given one."""
+    from turnlog.handlers import Caller, access
+    from turnlog.schemas.commands import CreateKey
+    from turnlog.schemas.turn import parse_tenant
+
+    caller, given = Caller(node, parse_tenant(tenant)), os.environ.get("TURNLOG_API_KEY")
+    node.log.open_inbox(tenant)
+    with node.registry as registry:
+        has_keys = bool(registry.keys)
+    if given and access.lookup(node, given) is None:
+        if len(given) < _SHORTEST_KEY:
+            raise InvalidInputError(f"TURNLOG_API_KEY needs at least {_SHORTEST_KEY} characters")
+        access.install(caller, "admin", given)
+    elif not has_keys:
+        key = caller.run(CreateKey(role="admin"))
+        complain(f"admin key for the tenant {tenant}, shown only this once: {key.secret}")

@@ -1,0 +1,109 @@
+"""A data folder: who owns it now, and what it remembers between runs."""
+
+import os
+import sys
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from turnlog.schemas.codec import FORMAT, random_id
+from turnlog.schemas.errors import FolderInUseError, StorageError
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """`folder.json`. It holds nothing personal."""
+
+    format: int
+    node: str
+    kafka: str | None = None
+    kafka_prefix: str | None = None
+    kafka_partitions: int | None = None
+    embedder: str | None = None
+    dimensions: int = 0
+    extractor: str | None = None
+
+
+class Holder(msgspec.Struct, frozen=True):
+    """`holder.json`. A server leaves its address here, and a token for whoever can read it."""
+
+    pid: int
+    program: str
+    serving: bool = False
+    url: str | None = None
+    token: str | None = None
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.log, self.mirror = path / "log.sqlite", path / "mirror.sqlite"
+        self.projections = path / "projections"
+        self._lock = FileLock(path / "lock", thread_local=False)
+
+    def acquire(self, *, serving: bool = False) -> None:
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock.acquire(timeout=0)
+        except Timeout:
+            holder = self.holder()
+            who = f"{holder.program} (process {holder.pid})" if holder else "another process"
+            raise FolderInUseError(
+                f"{self.path} is in use by {who}. To share it, run `turnlog serve --data "
+                f"{self.path}` first: the command line and Memory.open then go through that server"
+            ) from None
+        except OSError as error:
+            raise StorageError(
+                f"cannot use {self.path} as a data folder: {error.strerror}"
+            ) from None
+        try:
+            self.announce(serving=serving)
+        except StorageError:
+            self._lock.release()
+            raise
+
+    def announce(self, *, serving: bool, url: str | None = None, token: str | None = None) -> None:
+        program = Path(sys.argv[0] if sys.argv else "").name or "python"
+        self._write("holder.json", Holder(os.getpid(), program, serving, url, token))
+
+    def release(self) -> None:
+        (self.path / "holder.json").unlink(missing_ok=True)
+        self._lock.release()
+
+    def holder(self) -> Holder | None:
+        """Meaningful only while the folder is locked."""
+        try:
+            return msgspec.json.decode((self.path / "holder.json").read_bytes(), type=Holder)
+        except (OSError, ValueError):
+            return None
+
+    def manifest(self) -> Manifest:
+        file = self.path / "folder.json"
+        if not file.exists():
+            return Manifest(FORMAT, random_id()[:12])
+        try:
+            manifest = msgspec.json.decode(file.read_bytes(), type=Manifest)
+        except (OSError, ValueError):
+            raise StorageError(f"{file} is damaged: delete it, and it is made again") from None
+        if manifest.format > FORMAT:
+            raise StorageError(f"{self.path} is in format {manifest.format}: upgrade turnlog")
+        return manifest
+
+    def remember(self, **changes: object) -> Manifest:
+        before = self.manifest()
+        manifest = msgspec.structs.replace(before, **changes)
+        if manifest != before or not (self.path / "folder.json").exists():
+            self._write("folder.json", manifest, synced=True)
+        return manifest
+
+    def _write(self, name: str, content: msgspec.Struct, *, synced: bool = False) -> None:
+        draft = self.path / f"{name}.new"
+        try:
+            with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                file.write(msgspec.json.encode(content))
+                if synced:
+                    file.flush()
+                    os.fsync(file.fileno())
+            draft.replace(self.path / name)
+        except OSError as error:
+            raise StorageError(f"cannot write to {self.path}: {error.strerror}") from None

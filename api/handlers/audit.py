@@ -1,0 +1,98 @@
+"""Showing what was held and served, and proving that the log is whole."""
+
+from typing import Any
+
+import msgspec
+
+from turnlog.handlers.caller import Caller, handles
+from turnlog.handlers.recall import CONTEXT_SUFFIX
+from turnlog.projections import provenance, render
+from turnlog.projections.items import Digest
+from turnlog.projections.tokens import count_tokens
+from turnlog.schemas import commands
+from turnlog.schemas.codec import decode
+from turnlog.schemas.errors import NotFoundError
+from turnlog.schemas.events import ContextServed, Section
+from turnlog.schemas.results import Context, Report
+from turnlog.streams import archive, seal
+
+
+def served(caller: Caller, owner: str, context_id: str) -> ContextServed:
+    node = caller.node
+    node.log_contexts()
+    if owner.endswith(node.names.tenant(caller.tenant)):
+        with node.ledgers.open(owner) as ledger:
+            seq = ledger.contexts.get(context_id, 0)
+        for _, record in node.log.journal.scan(seq - 1, seq):
+            if isinstance(event := decode(record).event, ContextServed):
+                return event
+    raise NotFoundError("no such context: it was erased, or was served with logging off")
+
+
+@handles(commands.Reproduce)
+def reproduce(caller: Caller, command: commands.Reproduce) -> Context:
+    caller.node.log.sync()
+    owner = command.context_id[:-CONTEXT_SUFFIX]
+    event = served(caller, owner, command.context_id)
+    lines: list[tuple[Section, str]] = []
+    with caller.node.ledgers.open(owner) as own, caller.ledger(None) as shared:
+        for citation in event.citations:
+            item = own.records.get(citation.record) or shared.records.get(citation.record)
+            text = render.line(citation, item, event.known_at) if item else render.ERASED
+            lines.append((citation.section, text))
+        cold = not any(step.item and step.known <= event.known_at for step in own.steps)
+    text = render.assemble(lines)
+    return Context(event.id, text, (caller.hooks.count_tokens or count_tokens)(text), cold)
+
+
+@handles(commands.ExportUser)
+def export_user(caller: Caller, command: commands.ExportUser) -> dict[str, Any]:
+    """`events` is the user's whole stream, so nothing held can be missing from it."""
+    node = caller.node
+    node.log_contexts()
+    node.log.sync()
+    with caller.ledger(command.user_id) as ledger:
+        living = {step.seq: step.known for step in ledger.steps}
+        held = {
+            "format": 1,
+            "tenant": caller.tenant,
+            "user_id": command.user_id,
+            "turns": [
+                msgspec.structs.replace(one.turn, id=one.id, timestamp=one.timestamp)
+                for one in ledger.turns.values()
+            ],
+            "facts": [belief.fact() for belief in ledger.beliefs(None, None)],
+            "history": provenance.versions(ledger, None),
+            "reviews": [review for review, _ in provenance.reviews(ledger)],
+            "summaries": [one.event for one in ledger.records.values() if isinstance(one, Digest)],
+            "playbooks": [versions[-1].event for versions in ledger.notes.values()],
+            "events": [
+                {
+                    "position": record.position,
+                    "known_at": living[seq],
+                    "event": decode(record).event,
+                }
+                for seq, record in node.log.journal.stream(ledger.owner, 0, ledger.seq)
+                if seq in living
+            ],
+        }
+    exported: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(held))
+    return exported
+
+
+@handles(commands.Seal)
+def make_seal(caller: Caller, command: commands.Seal) -> Report:
+    return Report({"records": seal.write(caller.node.log, command.file)})
+
+
+@handles(commands.VerifySeal)
+def verify_seal(caller: Caller, command: commands.VerifySeal) -> Report:
+    with caller.node.eraser.lock:
+        return seal.verify(caller.node.log, command.file)
+
+
+@handles(commands.Backup)
+def backup(caller: Caller, command: commands.Backup) -> Report:
+    node = caller.node
+    node.log_contexts()
+    return Report({"records": archive.write(node.eraser.living_records(), command.file)})

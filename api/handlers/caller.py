@@ -1,0 +1,64 @@
+"""Who is calling a node, and the dispatch from a command to its handler."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from turnlog.backend import Hooks
+from turnlog.node import Node
+from turnlog.projections.ledger import Ledger
+from turnlog.projections.roster import Tally
+from turnlog.schemas.commands import Command
+from turnlog.schemas.events import AnyEvent
+
+R = TypeVar("R")
+C = TypeVar("C", bound=Command[Any])
+
+_HANDLERS: dict[type, Callable[["Caller", Any], Any]] = {}
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Handlers reach memory only through here, which is what keeps tenants apart."""
+
+    node: Node
+    tenant: str
+    actor: str | None = None
+    hooks: Hooks = Hooks()  # noqa: RUF009
+
+    def run(self, command: Command[R]) -> R:
+        result: R = _HANDLERS[type(command)](self, command)
+        return result
+
+    def owner(self, user_id: str | None) -> str:
+        """No user means the tenant's shared knowledge."""
+        names = self.node.names
+        return names.shared(self.tenant) if user_id is None else names.owner(self.tenant, user_id)
+
+    def ledger(self, user_id: str | None) -> AbstractContextManager[Ledger]:
+        return self.node.ledgers.open(self.owner(user_id))
+
+    def append(self, user_id: str | None, events: Iterable[AnyEvent]) -> None:
+        self.node.append(events, self.tenant, self.owner(user_id), self.actor)
+
+    def tallies(self) -> dict[str, Tally]:
+        roster = self.node.roster
+        roster.catch_up(self.node.ledgers)
+        with roster.lock:
+            return {o: tally for o, tally in roster.tallies.items() if tally.tenant == self.tenant}
+
+    def users(self, only: str | None = None) -> list[str]:
+        if only is not None:
+            return [only]
+        return sorted(tally.user_id for tally in self.tallies().values() if tally.user_id)
+
+
+def handles(
+    command: type[C],
+) -> Callable[[Callable[[Caller, C], R]], Callable[[Caller, C], R]]:
+    def register(handler: Callable[[Caller, C], R]) -> Callable[[Caller, C], R]:
+        _HANDLERS[command] = handler
+        return handler
+
+    return register

@@ -1,0 +1,295 @@
+"""`Memory`: the same calls on a data folder and over HTTP."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+
+from pydantic import ValidationError
+
+from turnlog.backend import Backend, Hooks, Reranker
+from turnlog.schemas import commands, results
+from turnlog.schemas.errors import invalid
+from turnlog.schemas.extraction import Extractor
+from turnlog.schemas.messages import Messages, to_turns
+from turnlog.schemas.results import Context, Fact, Hit, Note, Receipt
+from turnlog.schemas.settings import load_settings
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from turnlog.projections.embedder import Embedder
+
+R = TypeVar("R")
+Time = datetime | str | None
+_RERANKED = 30
+
+
+class Memory:
+    """One tenant's memory. Safe to share between threads. Make one with `open` or `connect`."""
+
+    def __init__(self, backend: Backend, hooks: Hooks | None = None) -> None:
+        self._backend, self._hooks = backend, hooks or Hooks()
+
+    @classmethod
+    def open(
+        cls,
+        path: str | PathLike[str],
+        *,
+        tenant: str = "default",
+        extractor: str | Extractor | None = None,
+        embedder: "str | Embedder | None" = None,
+        reranker: Reranker | None = None,
+        count_tokens: Callable[[str], int] | None = None,
+        **settings: Any,
+    ) -> Self:
+        """Open a data folder, or go through the `turnlog serve` that holds it.
+
+        `extractor` is "rules" (the default), "claude" or an object. `embedder="none"` ranks by
+        words alone and downloads nothing. Any setting can be given as a keyword.
+        """
+        from turnlog.local import Opening, open_folder
+
+        named = {"extractor": extractor, "embedder": embedder}
+        named = {name: str(v) for name, v in named.items() if isinstance(v, str | PathLike)}
+        opening = Opening(
+            load_settings(**settings, **named),
+            extractor=None if isinstance(extractor, str) else extractor,
+            embedder=None if isinstance(embedder, str | PathLike) else embedder,
+        )
+        hooks = Hooks(reranker, count_tokens)
+        return cls(open_folder(Path(path), tenant, opening, hooks), hooks)
+
+    @classmethod
+    def connect(cls, url: str, *, api_key: str, reranker: Reranker | None = None) -> Self:
+        """Use a server. The key decides the tenant. A reranker here applies to `search` only."""
+        from turnlog.remote import Remote
+
+        return cls(Remote(url, api_key), Hooks(reranker))
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def add(
+        self,
+        messages: Messages,
+        *,
+        user_id: str | None = None,
+        session_id: str | None = None,
+        agent_id: str | None = None,
+        timestamp: Time = None,
+    ) -> list[str]:
+        """Record a string, a turn or a list of turns. Returns their ids once they are durable."""
+        turns = to_turns(
+            messages, user_id=user_id, session_id=session_id, agent_id=agent_id, timestamp=timestamp
+        )
+        return self._backend.add(turns)
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Return when all that was added so far is extracted (or failed) and searchable."""
+        self._run(commands.Wait, locals())
+
+    def status(self) -> results.Status:
+        return self._run(commands.GetStatus, locals())
+
+    def users(self) -> list[str]:
+        return self._run(commands.ListUsers, locals())
+
+    def facts(self, *, user_id: str, valid_at: Time = None, known_at: Time = None) -> list[Fact]:
+        """What held at `valid_at`, as it was known at `known_at`. Both default to now."""
+        return self._run(commands.ListFacts, locals())
+
+    def history(
+        self,
+        *,
+        user_id: str,
+        attribute: str | None = None,
+        valid_at: Time = None,
+        known_at: Time = None,
+    ) -> list[Fact]:
+        """Every version of the user's facts. `ended` says why each stopped holding."""
+        return self._run(commands.GetHistory, locals())
+
+    def diff(
+        self,
+        *,
+        user_id: str,
+        start: datetime | str,
+        end: Time = None,
+        clock: Literal["known", "valid"] = "known",
+    ) -> results.Diff:
+        """The facts gained and lost between two times."""
+        return self._run(commands.GetDiff, locals())
+
+    def search(
+        self,
+        query: str,
+        *,
+        user_id: str,
+        k: int = 10,
+        valid_at: Time = None,
+        known_at: Time = None,
+        kinds: Sequence[results.HitKind] | None = None,
+        session_id: str | None = None,
+        agent_id: str | None = None,
+        since: Time = None,
+        until: Time = None,
+        explain: bool = False,
+    ) -> list[Hit]:
+        """The best matches, best first. With `explain`, each gives the parts of its score."""
+        arguments = dict(locals())
+        if self._hooks.reranker is None:
+            return self._run(commands.Search, arguments)
+        hits = self._run(commands.Search, arguments | {"k": max(k, _RERANKED)})
+        ranked = self._hooks.rerank(query, [hit.text for hit in hits])
+        return [replace(hits[index], score=score) for index, score in ranked[:k]]
+
+    def context(
+        self,
+        query: str,
+        *,
+        user_id: str,
+        session_id: str | None = None,
+        budget: int = 2000,
+        valid_at: Time = None,
+        known_at: Time = None,
+    ) -> Context:
+        """Text for the agent's prompt, never over `budget` tokens."""
+        return self._run(commands.GetContext, locals())
+
+    def remember(self, text: str, *, user_id: str) -> Fact:
+        """State a fact and pin it. Raises `HeldError` if the trust boundary stops it."""
+        return self._run(commands.Remember, locals())
+
+    def correct(self, fact_id: str, value: str, *, user_id: str) -> Fact:
+        """Give the value that a fact should always have had."""
+        return self._run(commands.Correct, locals())
+
+    def retract(self, fact_id: str, *, user_id: str) -> None:
+        """Say that a fact never held. What it had replaced comes back."""
+        self._run(commands.Retract, locals())
+
+    def pin(self, fact_id: str, *, user_id: str) -> Fact:
+        return self._run(commands.Pin, locals())
+
+    def unpin(self, fact_id: str, *, user_id: str) -> Fact:
+        return self._run(commands.Pin, locals() | {"pinned": False})
+
+    def explain(self, fact_id: str, *, user_id: str) -> results.Explanation:
+        """A fact's turns and quotes, its extractor, and what it replaced."""
+        return self._run(commands.Explain, locals())
+
+    def reviews(self, *, user_id: str | None = None) -> list[results.Review]:
+        """Held claims and flagged contradictions, for one user or for all."""
+        return self._run(commands.ListReviews, locals())
+
+    def review(self, review_id: str, *, user_id: str, approve: bool) -> None:
+        self._run(commands.Decide, locals())
+
+    def end_session(self, session_id: str, *, user_id: str) -> None:
+        """Have the session summarised now."""
+        self._run(commands.EndSession, locals())
+
+    def feedback(
+        self,
+        *,
+        user_id: str,
+        context_id: str | None = None,
+        turn_ids: Sequence[str] = (),
+        helpful: bool = True,
+        instruction: str | None = None,
+    ) -> None:
+        """Report a use, which reinforces those episodes. `instruction` becomes a standing one."""
+        self._run(commands.GiveFeedback, locals())
+
+    def save_playbook(self, title: str, text: str, *, user_id: str) -> Note:
+        """Keep how to do a task. It joins a context whose query matches it."""
+        return self._run(commands.SavePlaybook, locals())
+
+    def share(
+        self,
+        text: str,
+        *,
+        title: str | None = None,
+        kind: Literal["knowledge", "playbook"] = "knowledge",
+    ) -> Note:
+        """Add a note that all of the tenant's users can be given."""
+        return self._run(commands.Share, locals())
+
+    def unshare(self, note_id: str, *, wait: bool = False) -> Receipt:
+        return self._run(commands.Unshare, locals())
+
+    def notes(self, *, user_id: str | None = None) -> list[Note]:
+        """A user's playbooks or, with no user, the shared notes."""
+        return self._run(commands.ListNotes, locals())
+
+    def forget(
+        self,
+        *,
+        user_id: str,
+        session_id: str | None = None,
+        turn_id: str | None = None,
+        fact_id: str | None = None,
+        wait: bool = False,
+    ) -> Receipt:
+        """Erase a user, or part of their memory. Reads stop at once; `wait` also awaits the purge
+        of this node's stores."""
+        return self._run(commands.Forget, locals())
+
+    def forget_tenant(self, confirm: str, *, wait: bool = False) -> Receipt:
+        """Erase everything that this tenant holds. `confirm` is the tenant's name."""
+        return self._run(commands.ForgetTenant, locals())
+
+    def receipt(self, receipt_id: str) -> Receipt:
+        return self._run(commands.GetReceipt, locals())
+
+    def reproduce(self, context_id: str) -> Context:
+        """A served context's text as the agent saw it, but for erased parts."""
+        return self._run(commands.Reproduce, locals())
+
+    def export(self, *, user_id: str) -> dict[str, Any]:
+        """Everything held on one user, as JSON values."""
+        return self._run(commands.ExportUser, locals())
+
+    def sql(
+        self, query: str, params: Sequence[Any] | Mapping[str, Any] | None = None
+    ) -> "pa.Table":
+        """One read-only query over this tenant's rows."""
+        return self._run(commands.RunSql, locals())
+
+    def retry(self, *, user_id: str | None = None) -> int:
+        """Run failed turns again and resume stopped extraction. Returns the number of turns."""
+        return self._run(commands.Retry, locals())
+
+    def reextract(
+        self, *, user_id: str | None = None, apply: bool = False
+    ) -> list[results.FactChange]:
+        """What this memory's extractor would change if it read the turns again."""
+        return self._run(commands.Reextract, locals())
+
+    def upkeep(
+        self,
+        *,
+        user_id: str | None = None,
+        ttl_days: Mapping[str, float] | None = None,
+        max_episodes: int | None = None,
+        consolidate_days: float | None = None,
+    ) -> results.Report:
+        """Hide and consolidate episodes now. What is left out comes from the settings."""
+        return self._run(commands.RunUpkeep, locals())
+
+    def _run(self, kind: type[commands.Command[R]], arguments: Mapping[str, Any]) -> R:
+        """A method's arguments are its command's fields."""
+        try:
+            command = kind(**{name: value for name, value in arguments.items() if name != "self"})
+        except ValidationError as error:
+            raise invalid(error.errors()) from None
+        return self._backend.run(command)

@@ -1,0 +1,80 @@
+"""Query results as JSON, CSV, Parquet and Arrow."""
+
+import csv
+import io
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from turnlog.schemas.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Format = Literal["json", "csv", "parquet", "arrow"]
+MEDIA_TYPES: dict[Format, str] = {
+    "json": "application/json",
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "arrow": "application/vnd.apache.arrow.stream",
+}
+
+to_json = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
+
+
+def rows_of(table: "pa.Table") -> list[dict[str, Any]]:
+    """Two columns with one name are both kept."""
+    names: list[str] = []
+    for name in table.column_names:
+        while name in names:
+            name += "_"
+        names.append(name)
+    columns = [_values(column) for column in table.columns]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def table_bytes(table: "pa.Table", format: Format) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    if format == "json":
+        return to_json(rows_of(table))
+    if format == "csv":
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow(map(_cell, table.column_names))
+        writer.writerows(map(_cell, row.values()) for row in rows_of(table))
+        return text.getvalue().encode()
+    sink = pa.BufferOutputStream()
+    if format == "parquet":
+        try:
+            pq.write_table(table, sink)
+        except pa.ArrowException:
+            raise InvalidInputError("a column's type has no Parquet form: cast it") from None
+    else:
+        with pa.ipc.new_stream(sink, table.schema) as stream:
+            stream.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def _values(column: "pa.ChunkedArray") -> list[Any]:
+    try:
+        values: list[Any] = column.to_pylist()
+        to_json(values)
+    except (OverflowError, ValueError, TypeError):
+        raise InvalidInputError(
+            "a value is out of range for this format: cast it to text"
+        ) from None
+    return values
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet runs a cell that begins like a formula, so such text gets an apostrophe."""
+    if isinstance(value, list | dict):
+        return to_json(value).decode()
+    if isinstance(value, bytes):
+        return value.hex()
+    formula = isinstance(value, str) and (
+        value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))
+    )
+    return f"'{value}" if formula else value

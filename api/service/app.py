@@ -1,0 +1,179 @@
+"""The routes. Each command is one; the rest are turns, health, metrics and the console."""
+
+import secrets
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from anyio import CapacityLimiter, to_thread
+from pydantic import ValidationError
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from turnlog.handlers import Caller, access, pipeline
+from turnlog.node import Node
+from turnlog.output import MEDIA_TYPES, table_bytes, to_json
+from turnlog.remote import TENANT_HEADER
+from turnlog.schemas import commands, errors
+from turnlog.schemas.messages import to_turns
+from turnlog.schemas.turn import MAX_REQUEST_BYTES, decode_json, parse_tenant
+from turnlog.service.metrics import Metrics
+from turnlog.service.openapi import Options, document
+from turnlog.streams.loop import cause_of, logger
+
+Action = Callable[[Caller, bytes, Options], Response]
+
+_STATIC = Path(__file__).parent / "static"
+_LONGEST_WAIT = 30.0
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+}
+
+
+class Service:
+    def __init__(self, node: Node) -> None:
+        self.token = secrets.token_hex(32)
+        """The operator's key. It lives in the data folder, for as long as the server runs."""
+        self.last_request = time.monotonic()
+        self._node, self._metrics = node, Metrics()
+        self._threads = CapacityLimiter(200)
+        status = partial(_run, commands.GetStatus)
+        routes = [
+            self._route("/v1/turns", commands.WRITE, _add),
+            *(self._route(f"/v1/{c.path}", c.roles, partial(_run, c)) for c in commands.COMMANDS),
+            self._route("/v1/status", commands.READ, status, "GET"),
+            self._route("/metrics", commands.ANALYSE, self._scrape, "GET"),
+            Route("/healthz", lambda request: _json({"status": "ok"})),
+            Route("/readyz", self._ready),
+            Route("/openapi.json", lambda request: _json(document())),
+            Route("/", lambda request: FileResponse(_STATIC / "index.html", headers=_HEADERS)),
+            Route("/docs", lambda request: FileResponse(_STATIC / "docs.html", headers=_HEADERS)),
+            Mount("/static", StaticFiles(directory=_STATIC)),
+        ]
+        self.app = Starlette(routes=routes, exception_handlers={HTTPException: _http_error})
+
+    def _route(
+        self, path: str, roles: tuple[commands.Role, ...], action: Action, method: str = "POST"
+    ) -> Route:
+        async def endpoint(request: Request) -> Response:
+            started = self.last_request = time.monotonic()
+            try:
+                response = await self._answer(request, roles, action)
+            except errors.TurnlogError as error:
+                response = _error(error)
+            except Exception as error:
+                logger.error("%s failed: %s", path, cause_of(error))
+                response = _error(errors.TurnlogError("the server failed: see its log"))
+            self.last_request = time.monotonic()
+            self._metrics.observe(path, response.status_code, self.last_request - started)
+            return response
+
+        return Route(path, endpoint, methods=[method])
+
+    async def _answer(
+        self, request: Request, roles: tuple[commands.Role, ...], action: Action
+    ) -> Response:
+        """The key is checked before the body is read."""
+        run = partial(to_thread.run_sync, limiter=self._threads, abandon_on_cancel=True)
+        caller = await run(self._caller, request, roles)
+        body = await _body(request)
+        try:
+            options = Options.model_validate(dict(request.query_params))
+            response: Response = await run(action, caller, body, options)
+        except ValidationError as error:
+            raise errors.invalid(error.errors()) from None
+        return response
+
+    def _caller(self, request: Request, roles: tuple[commands.Role, ...]) -> Caller:
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        secret = secret.strip() if scheme.lower() == "bearer" else ""
+        if secrets.compare_digest(secret.encode(), self.token.encode()):
+            return Caller(self._node, parse_tenant(request.headers.get(TENANT_HEADER, "default")))
+        key = access.authenticate(self._node, secret)
+        if key.role not in roles:
+            needed = " or ".join(roles) or "none: use the command line on the server's data folder"
+            raise errors.ForbiddenError(f"this key's role is {key.role}; the call needs {needed}")
+        return Caller(self._node, key.tenant, key.id)
+
+    def _scrape(self, caller: Caller, body: bytes, options: Options) -> Response:
+        text = self._metrics.text(caller.tenant, caller.run(commands.GetStatus()))
+        return Response(text, headers=_HEADERS, media_type="text/plain; version=0.0.4")
+
+    def _ready(self, request: Request) -> Response:
+        """The cause can name paths and brokers, so it is given only in `status`."""
+        if self._node.problem():
+            return _error(errors.StorageError("background work is failing: see /v1/status"))
+        return _json({"status": "ready"})
+
+
+def _add(caller: Caller, body: bytes, options: Options) -> Response:
+    sent = decode_json(body)
+    if not all(isinstance(turn, dict) for turn in (sent if isinstance(sent, list) else [sent])):
+        raise errors.InvalidInputError("send a turn, as a JSON object, or a list of them")
+    ids = pipeline.add(caller, to_turns(sent))
+    if options.wait:
+        caller.run(commands.Wait(timeout=_LONGEST_WAIT))
+    return _json({"ids": ids})
+
+
+def _run(
+    kind: type[commands.Command[Any]], caller: Caller, body: bytes, options: Options
+) -> Response:
+    command: commands.Command[Any] = kind.model_validate(decode_json(body or b"{}"))
+    if isinstance(command, commands.Wait):
+        asked = _LONGEST_WAIT if command.timeout is None else command.timeout
+        command = commands.Wait(timeout=min(asked, _LONGEST_WAIT))
+    elif options.wait:
+        caller.run(commands.Wait(timeout=_LONGEST_WAIT))
+    result: Any = caller.run(command)
+    if isinstance(command, commands.RunSql):
+        content, media_type = table_bytes(result, options.format), MEDIA_TYPES[options.format]
+        return Response(content, headers=_HEADERS, media_type=media_type)
+    if kind.paged:
+        end = options.offset + options.limit
+        more = end if end < len(result) else None
+        result = {"items": result[options.offset : end], "next_offset": more}
+    return _json(result)
+
+
+async def _body(request: Request) -> bytes:
+    too_large = errors.LimitError("the request is larger than the limit of 16 MiB")
+    if int(request.headers.get("Content-Length", 0)) > MAX_REQUEST_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_REQUEST_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise errors.InvalidInputError("the request was cut short") from None
+    return bytes(body)
+
+
+def _json(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(to_json(content), status, _HEADERS | (headers or {}), "application/json")
+
+
+def _error(error: errors.TurnlogError) -> Response:
+    shape: dict[str, object] = {"code": error.code, "message": str(error)}
+    if isinstance(error, errors.ConflictError):
+        shape["turns"] = error.turns
+    challenge = {"WWW-Authenticate": "Bearer"} if error.status == 401 else None
+    return _json({"error": shape}, error.status, challenge)
+
+
+def _http_error(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    code = "not_found" if error.status_code == 404 else "invalid_input"
+    shape = {"error": {"code": code, "message": error.detail}}
+    return _json(shape, error.status_code, dict(error.headers or {}))

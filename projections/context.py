@@ -1,0 +1,184 @@
+"""What goes into a context: the four tiers of memory, as candidates for the budget."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from turnlog.projections.items import Digest, Episode
+from turnlog.projections.packing import Candidate, CountTokens, Packer
+from turnlog.projections.recall import Match, Recall
+from turnlog.projections.render import SECTIONS
+from turnlog.projections.shelves import Recallable, kind_of, turns_of
+from turnlog.schemas.events import Citation, Section
+from turnlog.schemas.settings import Settings
+
+Rerank = Callable[[list[Match]], list[Match]]
+
+_SMALL_SET = 40
+_NOTES = 3
+_ABOUT_THE_PAST = re.compile(
+    r"\b(before|previous(ly)?|former(ly)?|used to|earlier|history|past|ever"
+    r"|wh(ere|en|ich) (did|was|were))\b",
+    re.IGNORECASE,
+)
+_WORDS = re.compile(r"\w+")
+
+
+@dataclass(frozen=True, slots=True)
+class Assembled:
+    text: str
+    tokens: int
+    citations: tuple[Citation, ...]
+    turn_ids: list[str]
+
+
+class Assembly:
+    def __init__(self, own: Recall, shared: Recall, settings: Settings) -> None:
+        self._own, self._shared, self._settings = own, shared, settings
+        self._candidates: dict[Section, list[Candidate]] = {section: [] for section in SECTIONS}
+        self._facts: dict[str, list[Candidate]] = {}
+        self._texts: dict[str, list[Candidate]] = {}
+
+    def build(
+        self, session_id: str | None, budget: int, count: CountTokens, rerank: Rerank | None
+    ) -> Assembled:
+        self._add_facts()
+        self._add_profile()
+        self._add_session(session_id)
+        self._add_notes()
+        self._add_episodes(session_id, rerank)
+        packer = Packer(self._own, budget, count)
+        text, tokens = packer.pack(self._candidates, self._repeats)
+        turn_ids = dict.fromkeys(turn for one in packer.chosen for turn in one.turn_ids)
+        return Assembled(text, tokens, tuple(one.citation for one in packer.chosen), [*turn_ids])
+
+    def _add_facts(self) -> None:
+        """A small set goes in whole. A large one is ranked, with standing instructions first."""
+        own, facts = self._own, self._own.facts()
+        if not facts:
+            return
+        scores = own.scores(own.shelves.episodes)
+        totals = scores.total[[row for _, row in facts]].tolist()
+        ranked = sorted(
+            (not version.pinned, version.support[0].claim.kind != "instruction", -total, order)
+            for order, (version, total) in enumerate(
+                zip((belief.version for belief, _ in facts), totals, strict=True)
+            )
+        )
+        for unpinned, ordinary, _, order in ranked:
+            (belief, row), wanted = facts[order], self._candidates["facts"]
+            first = belief.version.support[0]
+            if unpinned and ordinary and len(wanted) >= _SMALL_SET:
+                break
+            if unpinned and first.claim.kind == "event" and not scores.relevant(row):
+                continue
+            section: Section = "facts" if unpinned else "pinned"
+            dated = first.claim.valid_from is not None and first.claim.kind != "event"
+            citation = Citation(
+                section, first.record, first.index, belief.version.start if dated else None
+            )
+            spare = len(facts) <= _SMALL_SET or not ordinary
+            item = own.ledger.records[first.record]
+            candidate = Candidate(citation, item, order, [first.claim.turn_id], spare)
+            self._candidates[section].append(candidate)
+            for one in belief.version.support[-3:]:
+                self._facts.setdefault(one.claim.turn_id, []).append(candidate)
+
+    def _add_profile(self) -> None:
+        self._add_latest("profile", self._own.ledger.profiles)
+
+    def _add_session(self, session_id: str | None) -> None:
+        own = self._own
+        session = own.ledger.sessions.get(session_id or "")
+        if session is None:
+            return
+        self._add_latest("summary", sorted([*session.summaries, *session.working], key=_reach))
+        recent = self._candidates["recent"]
+        for episode in reversed(session.turns):
+            if len(recent) == self._settings.recent_turns:
+                break
+            if own.known(episode.known) and own.visible(episode):
+                outdated = own.standing(episode)[0] is not None
+                self._add(
+                    Citation("recent", episode.record, outdated=outdated), episode, episode.seq
+                )
+
+    def _add_latest(self, section: Section, digests: Sequence[Digest]) -> None:
+        own = self._own
+        for digest in reversed(digests):
+            if own.known(digest.known) and (not own.travelling or digest.timestamp <= own.at):
+                outdated = section == "summary" and own.standing(digest)[0] is not None
+                if digest.event.text:
+                    self._add(Citation(section, digest.record, outdated=outdated), digest, 0)
+                return
+
+    def _add_notes(self) -> None:
+        for recall in (self._own, self._shared):
+            for match in recall.best(recall.shelves.notes, 2 * _NOTES):
+                section: Section = "playbooks" if kind_of(match.item) == "playbook" else "knowledge"
+                if match.relevant and (place := len(self._candidates[section])) < _NOTES:
+                    self._add(Citation(section, match.item.record), match.item, place)
+
+    def _add_episodes(self, session_id: str | None, rerank: Rerank | None) -> None:
+        own, limit = self._own, self._settings.context_episodes
+        recent = {one.item for one in self._candidates["recent"]}
+        matches = own.best(
+            own.shelves.episodes, 3 * limit if rerank else limit, lambda item: item not in recent
+        )
+        matches = rerank(matches)[:limit] if rerank else matches
+        matches += own.best(
+            own.shelves.summaries,
+            1,
+            lambda item: isinstance(item, Digest) and item.event.session_id != session_id,
+        )
+        for match in matches:
+            item = match.item
+            if isinstance(item, Episode | Digest) and match.relevant and self._worth_telling(match):
+                citation = Citation(
+                    "episodes", item.record, None, item.timestamp, bool(match.outdated)
+                )
+                self._add(citation, item, (item.timestamp, item.seq))
+
+    def _worth_telling(self, match: Match) -> bool:
+        """A stale statement is left out, unless the query asks about the past or the turn is
+        mostly about something else."""
+        if match.outdated is None:
+            return True
+        item = match.item
+        if not isinstance(item, Episode) or match.outdated not in ("superseded", "ended"):
+            return False
+        if _ABOUT_THE_PAST.search(self._own.query):
+            return True
+        quotes = {one.claim.quote for one in item.extractions[-1].event.claims}
+        return len(item.masked) > 60 + 2 * sum(map(len, quotes))
+
+    def _add(self, citation: Citation, item: Recallable, order: object) -> None:
+        shown = turns_of(item) if isinstance(item, Episode) else []
+        candidate = Candidate(citation, item, order, shown)
+        self._candidates[citation.section].append(candidate)
+        if isinstance(item, Episode):
+            self._texts.setdefault(item.masked, []).append(candidate)
+
+    def _repeats(self, candidate: Candidate) -> bool:
+        """Whether an episode would add nothing to the lines already chosen."""
+        item = candidate.item
+        if candidate.citation.section != "episodes":
+            return False
+        if not isinstance(item, Episode):
+            turns = self._own.ledger.turns
+            cited = (
+                (turns[id].masked for id in item.event.turn_ids) if isinstance(item, Digest) else ()
+            )
+            return any(one.text for text in cited for one in self._texts.get(text, ()))
+        if any(twin.text for twin in self._texts[item.masked]):
+            return True
+        told = " ".join(fact.text for fact in self._facts.get(item.id, ())).casefold()
+        if not told or len(item.masked) > 2 * len(told):
+            return False
+        words = _WORDS.findall(item.masked)[1:]
+        new = [w for w in words if (len(w) > 4 or not w.isalpha()) and w.casefold() not in told]
+        return all(word.isalpha() and word.islower() for word in new) and len(new) <= 1
+
+
+def _reach(digest: Digest) -> int:
+    return digest.reach

@@ -1,0 +1,102 @@
+"""Analysts' SQL, in a process of its own that is fed one tenant's rows.
+
+DuckDB has no row security, and its own limits do not bind every function. A separate process
+has no other tenant's rows to leak, and can be killed.
+"""
+
+import pickle
+import re
+import subprocess
+import sys
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from turnlog.schemas.errors import InvalidInputError, LimitError
+from turnlog.schemas.settings import Settings
+
+_AT_ONCE = 4
+_DERIVED = {"facts": "fact_history", "facts_at": "fact_history", "turns_at": "turns"}
+
+
+def tables_for(query: str, names: Collection[str]) -> list[str]:
+    """The tables that a query may read. One that names none may be asking what there is."""
+    words = {_DERIVED.get(word, word) for word in re.findall(r"\w+", query.lower())}
+    return [name for name in names if name in words] or list(names)
+
+
+class Sandbox:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._idle: list[subprocess.Popen[bytes]] = []
+        self._slots = threading.BoundedSemaphore(_AT_ONCE)
+
+    def run(
+        self,
+        query: str,
+        params: Sequence[Any] | Mapping[str, Any] | None,
+        feed: dict[str, pa.Table],
+    ) -> pa.Table:
+        settings = self._settings
+        request = query, params, feed, settings.sql_memory_mb, settings.sql_rows
+        with self._slots:
+            outcome, result = self._ask(request)
+        if outcome == "rows":
+            return pa.ipc.open_stream(result).read_all()
+        raise (LimitError if outcome == "limit" else InvalidInputError)(result)
+
+    def close(self) -> None:
+        while self._idle:
+            _stop(self._idle.pop())
+
+    def _ask(self, request: object) -> tuple[str, Any]:
+        process, seconds = self._process(), self._settings.sql_seconds
+        assert process.stdin is not None and process.stdout is not None
+        timer = threading.Timer(seconds, process.kill)
+        try:
+            pickle.dump(request, process.stdin, pickle.HIGHEST_PROTOCOL)
+            process.stdin.flush()
+            process.stdout.read(1)  # the rows are loaded: the query's own time starts here
+            timer.start()
+            reply: tuple[str, Any] = pickle.load(process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            _stop(process)
+            if timer.finished.wait(0.1):
+                return "limit", f"the query ran past the time limit of {seconds:g} seconds"
+            return (
+                "limit",
+                f"the query ran past the memory limit of {self._settings.sql_memory_mb} MB",
+            )
+        except BaseException:
+            _stop(process)
+            raise
+        finally:
+            timer.cancel()
+        if reply[0] == "limit":
+            _stop(process)
+        else:
+            self._idle.append(process)
+        return reply
+
+    def _process(self) -> subprocess.Popen[bytes]:
+        for _ in range(len(self._idle)):
+            try:
+                process = self._idle.pop()
+            except IndexError:
+                break
+            if process.poll() is None:
+                return process
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "turnlog.projections.sandbox_process"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the parent; this one ends with its input
+        )
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.communicate()

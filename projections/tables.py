@@ -1,0 +1,204 @@
+"""The DuckDB projection. Rows and their position commit together."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+import duckdb
+import msgspec
+import pyarrow as pa
+
+from turnlog.projections.follower import Follower
+from turnlog.projections.ledgers import Ledgers
+from turnlog.projections.roster import Tally
+from turnlog.projections.rows import COUNT, INNER, SCHEMAS, TEXT, Changes, to_arrow
+from turnlog.schemas.codec import FORMAT, SYSTEM
+from turnlog.schemas.errors import StorageError
+
+VIEWS = files(__package__).joinpath("views.sql").read_text()
+_OWNERS = pa.schema([("owner", TEXT), ("seq", COUNT), ("tally", pa.binary())])
+_STALE = pa.schema([("owner", TEXT), ("unit", TEXT), ("seq", COUNT)])
+_ROWS_PER_COMMIT = 40_000
+_CONFIG: dict[str, str | bool | int | float | list[str]] = {
+    "threads": 1,
+    "memory_limit": "512MB",
+    "python_enable_replacements": False,
+    "autoinstall_known_extensions": False,
+}
+
+
+class Tables(Follower):
+    """Opening a file that is damaged, or that follows another journal, starts it afresh."""
+
+    _db: duckdb.DuckDBPyConnection
+
+    def __init__(self, path: Path, journal_id: str, head: int) -> None:
+        self._path, self._journal_id = path, journal_id
+        self._copy = path.with_suffix(".copy")
+        _remove(self._copy)
+        try:
+            position, ahead = self._open(head)
+        except (duckdb.Error, StorageError):
+            _remove(path)
+            with self._errors():
+                position, ahead = self._open(head)
+        super().__init__(position, ahead)
+
+    def tallies(self) -> dict[str, Tally]:
+        with self.lock, self._errors():
+            rows = self._db.execute("SELECT owner, tally FROM owners").fetchall()
+        return {owner: msgspec.msgpack.decode(tally, type=Tally) for owner, tally in rows}
+
+    def read(self, tenant: str, names: Iterable[str]) -> dict[str, pa.Table]:
+        """One tenant's rows, as analysts see them."""
+        columns = f"* EXCLUDE ({', '.join(INNER)})"
+        with self.lock, self._errors():
+            return {
+                name: self._db.sql(
+                    f"SELECT {columns} FROM {name} WHERE tenant = ?", params=[tenant]
+                ).to_arrow_table()
+                for name in names
+            }
+
+    def copy_to(self, path: Path) -> None:
+        """A copy holds only living rows. The original keeps deleted ones in its free blocks."""
+        with self.lock, self._errors():
+            self._db.execute(f"ATTACH {_literal(path)} AS copy")
+            try:
+                self._db.execute(f"COPY FROM DATABASE {self._path.stem} TO copy")
+            finally:
+                self._db.execute("DETACH copy")
+
+    def purge(self) -> None:
+        with self.lock, self._errors():
+            _remove(self._copy)
+            self.copy_to(self._copy)
+            self._db.close()
+            try:
+                _wal(self._path).unlink(missing_ok=True)
+                self._copy.replace(self._path)
+            finally:
+                self._db = duckdb.connect(self._path, config=_CONFIG)
+
+    def differences(self, other: Path) -> list[str]:
+        """How the rows in another file differ from these, by position and never by text."""
+        found = []
+        with self.lock, self._errors():
+            self._db.execute(f"ATTACH {_literal(other)} AS other (READ_ONLY)")
+            for name, schema in SCHEMAS.items():
+                label = next(c for c in ("id", "position", "recorded_at") if c in schema.names)
+                for left, right, verb in (
+                    ("", "other.", "lacks"),
+                    ("other.", "", "should not hold"),
+                ):
+                    rows = self._db.execute(
+                        f"SELECT {label}::TEXT FROM (SELECT * EXCLUDE (seq) FROM {left}{name} "
+                        f"EXCEPT ALL SELECT * EXCLUDE (seq) FROM {right}{name}) ORDER BY 1"
+                    ).fetchall()
+                    if rows:
+                        some = ", ".join(row[0] for row in rows[:5])
+                        found.append(f"table {name} {verb} {len(rows)} row(s), {label} {some}")
+            self._db.execute("DETACH other")
+        return found
+
+    def close(self) -> None:
+        with self.lock:
+            super().close()
+            self._db.close()
+
+    def _open(self, head: int) -> tuple[int, dict[str, int]]:
+        fresh = not self._path.exists()
+        self._db = duckdb.connect(self._path, config=_CONFIG)
+        try:
+            if fresh:
+                self._create()
+            stored = self._db.execute("SELECT format, journal, position FROM progress").fetchall()
+            if [row[:2] for row in stored] != [(FORMAT, self._journal_id)] or stored[0][2] > head:
+                raise StorageError("the tables follow another log")
+            position = stored[0][2]
+            ahead = self._db.execute("SELECT owner, seq FROM owners WHERE seq > ?", [position])
+            return position, dict(ahead.fetchall())
+        except BaseException:
+            self._db.close()
+            raise
+
+    def _create(self) -> None:
+        self._db.begin()
+        for name, schema in {**SCHEMAS, "owners": _OWNERS}.items():
+            self._with(schema.empty_table(), f"CREATE TABLE {name} AS FROM given")
+        self._db.execute(VIEWS)
+        self._db.execute("CREATE TABLE progress (format INTEGER, journal TEXT, position BIGINT)")
+        self._db.execute("INSERT INTO progress VALUES (?, ?, 0)", [FORMAT, self._journal_id])
+        self._db.commit()
+
+    def _project(self, ledgers: Ledgers, owners: deque[str], target: int) -> None:
+        changes, reached = Changes(), []
+        while owners and len(changes) < _ROWS_PER_COMMIT:
+            with ledgers.open(owners.popleft()) as ledger:
+                changes.add_ledger(ledger, self._reached(ledger.owner))
+                reached.append((ledger.owner, ledger.seq, msgspec.msgpack.encode(Tally.of(ledger))))
+        if not owners:
+            changes.add_system(ledgers.journal.stream(SYSTEM, self.position, target))
+        with self._errors():
+            self._db.begin()
+            try:
+                self._write(changes, reached)
+                if not owners:
+                    self._db.execute("UPDATE progress SET position = ?", [target])
+            except BaseException:
+                self._db.rollback()
+                raise
+            self._db.commit()
+        self._ahead.update((owner, seq) for owner, seq, _ in reached)
+
+    def _write(self, changes: Changes, reached: list[tuple[str, int, bytes]]) -> None:
+        for name, schema in SCHEMAS.items():
+            if changes.redone:
+                redone = pa.table({"owner": changes.redone})
+                self._with(redone, f"DELETE FROM {name} WHERE owner IN (FROM given)")
+            if stale := changes.stale[name]:
+                self._with(
+                    to_arrow(stale, _STALE),
+                    f"DELETE FROM {name} t USING given WHERE t.seq >= {min(s[2] for s in stale)} "
+                    "AND t.owner = given.owner AND t.unit = given.unit",
+                )
+            if rows := changes.rows[name]:
+                self._with(to_arrow(rows, schema), f"INSERT INTO {name} FROM given")
+        self._with(
+            to_arrow(reached, _OWNERS),
+            "DELETE FROM owners WHERE owner IN (SELECT owner FROM given);"
+            "INSERT INTO owners FROM given",
+        )
+
+    def _with(self, given: pa.Table, statement: str) -> None:
+        self._db.register("given", given)
+        self._db.execute(statement)
+        self._db.unregister("given")
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            # Other errors may quote a row.
+            io = isinstance(error, duckdb.IOException | duckdb.TransactionException | OSError)
+            cause = str(error) if io else type(error).__name__
+            raise StorageError(
+                f"cannot use {self._path}: {cause}. If it is damaged, run `turnlog replay`"
+            ) from None
+
+
+def _literal(path: Path) -> str:
+    """ATTACH takes no parameters."""
+    return str(duckdb.ConstantExpression(str(path)))
+
+
+def _wal(path: Path) -> Path:
+    return path.with_name(f"{path.name}.wal")
+
+
+def _remove(path: Path) -> None:
+    _wal(path).unlink(missing_ok=True)
+    path.unlink(missing_ok=True)

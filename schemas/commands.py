@@ -1,0 +1,320 @@
+"""Every call, as data. Each is also an HTTP route: `POST /v1/<path>` with these fields as JSON."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from turnlog.schemas import results
+from turnlog.schemas.times import parse_time
+from turnlog.schemas.turn import MAX_ID_CHARS, parse_id, valid_text
+
+R = TypeVar("R")
+Role = results.KeyRole | Literal["operator"]
+"""The operator is whoever can read the data folder. No API key has that role."""
+
+
+def _text(value: object) -> object:
+    return valid_text(value) if isinstance(value, str) else value
+
+
+Id = Annotated[
+    str,
+    Field(min_length=1, max_length=MAX_ID_CHARS),
+    BeforeValidator(lambda value: parse_id(value, "an id")),
+]
+Time = Annotated[datetime, BeforeValidator(lambda value: parse_time(value, "a time"))]
+Query = Annotated[str, Field(max_length=512 * 1024), BeforeValidator(_text)]
+Words = Annotated[str, Field(pattern=r"\S", max_length=1000), BeforeValidator(_text)]
+Passage = Annotated[str, Field(pattern=r"\S", max_length=64 * 1024), BeforeValidator(_text)]
+File = Annotated[Path, AfterValidator(Path.resolve)]
+Seconds = Annotated[float, Field(ge=0)]
+
+READ: tuple[Role, ...] = ("agent", "analyst", "admin")
+WRITE: tuple[Role, ...] = ("agent", "admin")
+ANALYSE: tuple[Role, ...] = ("analyst", "admin")
+ADMIN: tuple[Role, ...] = ("admin",)
+OPERATOR: tuple[Role, ...] = ()
+
+COMMANDS: list[type["Command[Any]"]] = []
+
+
+class Command(BaseModel, Generic[R]):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    path: ClassVar[str]
+    roles: ClassVar[tuple[Role, ...]]
+    """Besides the operator."""
+    paged: ClassVar[bool]
+
+    def __init_subclass__(
+        cls, path: str = "", roles: tuple[Role, ...] = (), paged: bool = False
+    ) -> None:
+        if path:
+            cls.path, cls.roles, cls.paged = path, roles, paged
+            COMMANDS.append(cls)
+
+    @classmethod
+    def result_type(cls) -> Any:
+        return cls.__mro__[1].__pydantic_generic_metadata__["args"][0]  # type: ignore[attr-defined]
+
+
+class ForUser(Command[R], Generic[R]):
+    user_id: Id
+
+
+class AsOf(ForUser[R], Generic[R]):
+    valid_at: Time | None = None
+    known_at: Time | None = None
+
+
+class Wait(Command[None], path="wait", roles=READ):
+    """Wait until every turn added so far is extracted and searchable."""
+
+    timeout: Seconds | None = None
+
+
+class GetStatus(Command[results.Status], path="status", roles=READ):
+    """Counts for this tenant, and how far behind this node is."""
+
+
+class ListUsers(Command[list[str]], path="users", roles=ANALYSE, paged=True):
+    """The ids of the users who have memory."""
+
+
+class ListFacts(AsOf[list[results.Fact]], path="facts", roles=READ, paged=True):
+    """A user's facts, now or at any point of either clock."""
+
+
+class GetHistory(AsOf[list[results.Fact]], path="history", roles=READ, paged=True):
+    """Every version of a user's facts, and why each ended."""
+
+    attribute: Words | None = None
+
+
+class GetDiff(ForUser[results.Diff], path="diff", roles=READ):
+    """How a user's facts differ between two times on one clock."""
+
+    start: Time
+    end: Time | None = None
+    clock: Literal["known", "valid"] = "known"
+
+
+class Search(AsOf[list[results.Hit]], path="search", roles=READ):
+    """The episodes that best match a query."""
+
+    query: Query
+    k: Annotated[int, Field(ge=1, le=10_000)] = 10
+    kinds: list[results.HitKind] | None = None
+    session_id: Id | None = None
+    agent_id: Id | None = None
+    since: Time | None = None
+    until: Time | None = None
+    explain: bool = False
+
+
+class GetContext(AsOf[results.Context], path="context", roles=READ):
+    """What an agent needs to know for its next reply, within a token budget."""
+
+    query: Query
+    session_id: Id | None = None
+    budget: Annotated[int, Field(ge=0, le=10_000_000)] = 2000
+
+
+class Remember(ForUser[results.Fact], path="remember", roles=WRITE):
+    """State a fact outright, and pin it."""
+
+    text: Words
+
+
+class Correct(ForUser[results.Fact], path="facts/correct", roles=WRITE):
+    """Say that a fact always had another value."""
+
+    fact_id: Id
+    value: Words
+
+
+class Retract(ForUser[None], path="facts/retract", roles=WRITE):
+    """Say that a fact never held."""
+
+    fact_id: Id
+
+
+class Pin(ForUser[results.Fact], path="facts/pin", roles=WRITE):
+    """Pin a fact, or unpin it."""
+
+    fact_id: Id
+    pinned: bool = True
+
+
+class Explain(ForUser[results.Explanation], path="facts/explain", roles=READ):
+    """A fact's turns and quotes, who extracted it, and what it replaced."""
+
+    fact_id: Id
+
+
+class ListReviews(Command[list[results.Review]], path="reviews", roles=ANALYSE, paged=True):
+    """Held claims and flagged contradictions."""
+
+    user_id: Id | None = None
+
+
+class Decide(ForUser[None], path="reviews/decide", roles=ADMIN):
+    """Approve or reject a claim under review."""
+
+    review_id: Id
+    approve: bool
+
+
+class EndSession(ForUser[None], path="sessions/end", roles=WRITE):
+    """Have a session summarised now, without waiting for it to go idle."""
+
+    session_id: Id
+
+
+class GiveFeedback(ForUser[None], path="feedback", roles=WRITE):
+    """Report that some turns, or a context's episodes, helped or did not."""
+
+    context_id: Id | None = None
+    turn_ids: Annotated[list[Id], Field(max_length=1000)] = []
+    helpful: bool = True
+    instruction: Words | None = None
+
+
+class SavePlaybook(ForUser[results.Note], path="playbooks/save", roles=WRITE):
+    """Keep how to do a task for a user. The same title replaces."""
+
+    title: Words
+    text: Passage
+
+
+class Share(Command[results.Note], path="shared/save", roles=ADMIN):
+    """Add knowledge or a playbook for all of the tenant's users. The same title replaces."""
+
+    text: Passage
+    title: Words | None = None
+    kind: Literal["knowledge", "playbook"] = "knowledge"
+
+
+class Unshare(Command[results.Receipt], path="shared/forget", roles=ADMIN):
+    """Erase a shared note."""
+
+    note_id: Id
+    wait: bool = False
+
+
+class ListNotes(Command[list[results.Note]], path="notes", roles=READ, paged=True):
+    """A user's playbooks or, with no user, the tenant's shared notes."""
+
+    user_id: Id | None = None
+
+
+class Forget(ForUser[results.Receipt], path="forget", roles=WRITE):
+    """Erase a user, or one of their sessions, turns or facts."""
+
+    session_id: Id | None = None
+    turn_id: Id | None = None
+    fact_id: Id | None = None
+    wait: bool = False
+
+
+class ForgetTenant(Command[results.Receipt], path="tenant/forget", roles=ADMIN):
+    """Erase everything that the tenant holds. `confirm` is its name."""
+
+    confirm: Id
+    wait: bool = False
+
+
+class GetReceipt(Command[results.Receipt], path="receipt", roles=READ):
+    """How far an erasure has got."""
+
+    receipt_id: Id
+
+
+class Reproduce(Command[results.Context], path="contexts/reproduce", roles=ANALYSE):
+    """A served context as the agent saw it, but for erased parts."""
+
+    context_id: Id
+
+
+class ExportUser(ForUser[dict[str, Any]], path="export", roles=ANALYSE):
+    """Everything held on one user."""
+
+
+class RunSql(Command[Any], path="sql", roles=ANALYSE):
+    """One read-only query over this tenant's rows."""
+
+    query: Query
+    params: list[Any] | dict[str, Any] | None = None
+
+
+class Retry(Command[int], path="retry", roles=ADMIN):
+    """Run failed turns again, and resume stopped extraction. Returns the number of turns."""
+
+    user_id: Id | None = None
+
+
+class Reextract(Command[list[results.FactChange]], path="reextract", roles=ADMIN):
+    """Extract turns again: the facts that would change or, with `apply`, did."""
+
+    user_id: Id | None = None
+    extractor: Literal["rules", "claude"] | None = None
+    apply: bool = False
+
+
+class RunUpkeep(Command[results.Report], path="upkeep", roles=ADMIN):
+    """Hide and consolidate episodes now. What is left out comes from the settings."""
+
+    user_id: Id | None = None
+    ttl_days: dict[Literal["turn", "summary", "consolidation"], Seconds] | None = None
+    max_episodes: Annotated[int, Field(ge=1)] | None = None
+    consolidate_days: Seconds | None = None
+
+
+class CreateKey(Command[results.Key], path="keys/create", roles=ADMIN):
+    """Make an API key for this tenant. Only its hash is stored."""
+
+    role: results.KeyRole
+
+
+class ListKeys(Command[list[results.Key]], path="keys", roles=ADMIN, paged=True):
+    """This tenant's keys, without their secrets."""
+
+
+class RevokeKey(Command[None], path="keys/revoke", roles=ADMIN):
+    """Revoke a key on every node."""
+
+    key_id: Id
+
+
+class ListNodes(Command[list[results.NodeInfo]], path="operator/nodes", roles=OPERATOR):
+    pass
+
+
+class RetireNode(Command[None], path="operator/retire", roles=OPERATOR):
+    node_id: Id
+
+
+class Replay(Command[results.Report], path="operator/replay", roles=OPERATOR):
+    verify: bool = False
+    embedder: str | None = None
+    into: File | None = None
+    until: Time | None = None
+
+
+class Seal(Command[results.Report], path="operator/seal", roles=OPERATOR):
+    file: File
+
+
+class VerifySeal(Command[results.Report], path="operator/verify", roles=OPERATOR):
+    file: File
+
+
+class Backup(Command[results.Report], path="operator/backup", roles=OPERATOR):
+    file: File
+
+
+class Snapshot(Command[results.Report], path="operator/snapshot", roles=OPERATOR):
+    target: File
+    format: Literal["parquet", "duckdb"]

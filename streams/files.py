@@ -1,0 +1,66 @@
+"""The container that backups and seals share: JSON Lines between a header and a count."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from turnlog.schemas.codec import FORMAT
+from turnlog.schemas.errors import InvalidInputError, StorageError
+
+T = TypeVar("T")
+
+
+class _Header(msgspec.Struct):
+    turnlog: str
+    format: int
+
+
+class _Trailer(msgspec.Struct):
+    records: int
+
+
+def write_lines(file: Path, kind: str, lines: Iterable[object]) -> int:
+    """The file appears whole or not at all."""
+    draft, count = file.with_name(f"{file.name}.part"), 0
+    try:
+        with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
+            out.write(msgspec.json.encode(_Header(kind, FORMAT)) + b"\n")
+            for line in lines:
+                out.write(msgspec.json.encode(line) + b"\n")
+                count += 1
+            out.write(msgspec.json.encode(_Trailer(count)) + b"\n")
+            out.flush()
+            os.fsync(out.fileno())
+        draft.replace(file)
+    except OSError as error:
+        raise StorageError(f"cannot write {file}: {error.strerror}") from None
+    finally:
+        draft.unlink(missing_ok=True)
+    return count
+
+
+def read_lines(file: Path, kind: str, type: type[T]) -> Iterator[T]:
+    """A file that was cut short raises at its end."""
+    decode, count = msgspec.json.Decoder(type).decode, 0
+    try:
+        with file.open("rb") as lines:
+            header = msgspec.json.decode(lines.readline(), type=_Header)
+            if header.turnlog != kind:
+                raise InvalidInputError(f"{file} is not a turnlog {kind}")
+            if header.format > FORMAT:
+                raise InvalidInputError(f"{file} is in format {header.format}: upgrade turnlog")
+            for line in lines:
+                if line.startswith(b'{"records"'):
+                    if msgspec.json.decode(line, type=_Trailer).records == count:
+                        return
+                    break
+                count += 1
+                yield decode(line)
+    except OSError as error:
+        raise InvalidInputError(f"cannot read {file}: {error.strerror}") from None
+    except msgspec.DecodeError:
+        raise InvalidInputError(f"{file} is not a whole turnlog {kind}: line {count + 1}") from None
+    raise InvalidInputError(f"{file} is not a whole turnlog {kind}: records are missing")

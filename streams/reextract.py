@@ -1,0 +1,80 @@
+"""Extracting a user's turns again, on a scratch ledger, to see what would change."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Literal
+
+import msgspec
+
+from turnlog.projections.ledger import Ledger
+from turnlog.schemas.codec import FORMAT, Envelope, Record, random_id
+from turnlog.schemas.events import ModelUsed, TurnExtracted
+from turnlog.schemas.extraction import BadReplyError, Batch, Extractor, ModelBusyError
+from turnlog.schemas.results import Fact
+from turnlog.schemas.settings import Settings
+from turnlog.schemas.times import now, to_micros
+from turnlog.streams.extract import batch_limit, extract, next_batch
+
+Proposal = dict[str, TurnExtracted | None]
+"""By turn id. None where nothing would change."""
+
+
+def propose(
+    scratch: Ledger,
+    extractor: Extractor,
+    settings: Settings,
+    spend: Callable[[ModelUsed], None],
+    reused: Mapping[str, TurnExtracted | None],
+) -> tuple[Proposal, list[tuple[Literal["added", "removed"], Fact]]]:
+    """What people stated outright is left alone. So are pending turns, which the worker has."""
+    before, proposal = _facts(scratch), dict(reused)
+    todo = [
+        episode
+        for episode in scratch.turns.values()
+        if not episode.stated and episode.status != "pending" and episode.id not in reused
+    ]
+    for event in filter(None, reused.values()):
+        _apply(scratch, event)
+    limit, done = batch_limit(extractor, settings), 0
+    while batch := next_batch(scratch, todo[done : done + limit], extractor, limit, spend):
+        for event in _patiently(batch, extractor, settings):
+            earlier = scratch.turns[event.turn_id].extractions
+            generation = earlier[-1].event.generation if earlier else -1
+            same = (
+                earlier
+                and msgspec.structs.replace(event, generation=generation) == earlier[-1].event
+            )
+            newer = msgspec.structs.replace(event, generation=generation + 1)
+            proposal[event.turn_id] = None if same else _apply(scratch, newer)
+        done += len(batch.turns)
+    after = _facts(scratch)
+    changes: list[tuple[Literal["added", "removed"], Fact]] = []
+    changes += [("removed", fact) for key, fact in before.items() if key not in after]
+    changes += [("added", fact) for key, fact in after.items() if key not in before]
+    return proposal, changes
+
+
+def _patiently(batch: Batch, extractor: Extractor, settings: Settings) -> list[TurnExtracted]:
+    for attempt in range(settings.attempts - 1):
+        try:
+            return extract(batch, extractor, settings)
+        except ModelBusyError as error:
+            time.sleep(min(60, max(error.retry_after, settings.backoff * 2**attempt)))
+        except BadReplyError:
+            if half := len(batch.turns) // 2:
+                halves = batch.turns[:half], batch.turns[half:]
+                parts = (replace(batch, turns=turns) for turns in halves)
+                return [event for part in parts for event in _patiently(part, extractor, settings)]
+    return extract(batch, extractor, settings)
+
+
+def _apply(scratch: Ledger, event: TurnExtracted) -> TurnExtracted:
+    record = Record(0, 0, random_id(), to_micros(now()), b"")
+    scratch.apply(scratch.seq, record, Envelope(FORMAT, "", scratch.tenant, scratch.owner, event))
+    return event
+
+
+def _facts(ledger: Ledger) -> dict[tuple[str, str, str], Fact]:
+    facts = (belief.fact() for belief in ledger.beliefs(None, None))
+    return {(fact.about, fact.attribute, fact.value): fact for fact in facts}

@@ -1,0 +1,93 @@
+"""Seals: each record's key and digest, to keep elsewhere and to check the log against later.
+
+A digest covers the record's nonce, which goes with the record, so it tells nothing of erased text.
+"""
+
+from collections import defaultdict
+from pathlib import Path
+
+from turnlog.schemas.codec import SYSTEM, Record, decode
+from turnlog.schemas.errors import StorageError
+from turnlog.schemas.events import Control, ErasureRequested, Event, ManifestWritten
+from turnlog.schemas.results import Report
+from turnlog.streams.files import read_lines, write_lines
+from turnlog.streams.log import Log
+
+_SHOWN = 20
+
+
+def write(log: Log, file: Path) -> int:
+    return write_lines(file, "seal", ((r.key, r.digest, r.position) for r in log.scan()))
+
+
+def verify(log: Log, file: Path) -> Report:
+    """Every sealed record must be there, unchanged and in order, or in an erasure's manifest."""
+    lines = read_lines(file, "seal", tuple[str, str, str])
+    sealed = {key: (rank, digest, where) for rank, (key, digest, where) in enumerate(lines)}
+    total, problems = len(sealed), []
+    erasures, manifests = set[tuple[str, str]](), list[tuple[str, ManifestWritten]]()
+    last_rank, newer = dict[str, int](), dict[str, str]()
+    for record in log.scan():
+        owner, event = _read(record)
+        if isinstance(event, ErasureRequested):
+            erasures.add((event.id, SYSTEM if event.scope == "tenant" else owner))
+        elif isinstance(event, ManifestWritten):
+            manifests.append((owner, event))
+        if record.key not in sealed:
+            newer.setdefault(owner, record.position)
+            continue
+        rank, digest, _ = sealed.pop(record.key)
+        if digest != record.digest:
+            problems.append(f"record {record.position} was changed")
+        elif rank < last_rank.get(owner, 0):
+            problems.append(f"record {record.position} was moved")
+        elif owner in newer:
+            problems.append(f"record {newer.pop(owner)} was inserted among sealed records")
+        last_rank[owner] = rank
+    erased = {
+        listed
+        for owner, manifest in manifests
+        if {(manifest.erasure, owner), (manifest.erasure, SYSTEM)} & erasures
+        for listed in manifest.records.items()
+    }
+    missing = [where for key, (_, digest, where) in sealed.items() if (key, digest) not in erased]
+    problems += [f"record {where} was removed without an erasure" for where in missing]
+    counts = {"sealed": total, "erased": len(sealed) - len(missing), "faults": len(problems)}
+    return Report(counts, problems[:_SHOWN] or mirror_problems(log))
+
+
+def mirror_problems(log: Log) -> list[str]:
+    """Folds read the journal through its index, so that must agree with the log too."""
+    journal = log.journal
+    log.sync()
+    early = journal.head
+    due, erased = defaultdict[str, set[str]](set), set[str]()
+    controls = set()
+    for record in log.scan():
+        owner, event = _read(record)
+        due[owner].add(record.digest)
+        if isinstance(event, Control):
+            controls.add(record.digest)
+    log.sync()
+    head, problems = journal.head, []
+    for _, record in journal.controls(0, head):
+        controls.discard(record.digest)
+        if isinstance(event := _read(record)[1], ManifestWritten):
+            erased.update(event.records.values())
+    for owner in {*due, *journal.owners(0, head)}:
+        held = {record.digest: seq for seq, record in journal.stream(owner, 0, head)}
+        extra = [
+            digest for digest, seq in held.items() if seq <= early and digest not in due[owner]
+        ]
+        problems += list({*extra, *(due[owner] - held.keys())} - erased)
+    count = len(problems) + len(controls)
+    return [f"{count} record(s) in {journal.path.name} differ from the log"] if count else []
+
+
+def _read(record: Record) -> tuple[str, Event | None]:
+    """A damaged record is a finding here, not a reason to stop."""
+    try:
+        envelope = decode(record)
+    except StorageError:
+        return SYSTEM, None
+    return envelope.owner, envelope.event

@@ -1,0 +1,133 @@
+"""Upkeep: what to hide from recall, and what to merge. It destroys nothing."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from turnlog.projections.items import Digest, Episode
+from turnlog.projections.ledger import Ledger
+from turnlog.projections.ledgers import Ledgers
+from turnlog.projections.ranking import terms
+from turnlog.projections.shelves import Vectors, kind_of, recallable
+from turnlog.schemas.codec import encode
+from turnlog.schemas.errors import ExtractionStoppedError
+from turnlog.schemas.events import RecordsHidden
+from turnlog.schemas.settings import Settings
+from turnlog.schemas.times import now
+from turnlog.streams.distill import Job, distill, material
+from turnlog.streams.log import Log
+from turnlog.streams.worker import Worker
+
+_PER_EVENT = 5000
+_WINDOW = 1000
+_SMALLEST, _LARGEST = 3, 12
+_COSINE, _SHARED_WORDS = 0.7, 0.4
+
+
+def tend(
+    log: Log, ledgers: Ledgers, worker: Worker, owner: str, vectors: Vectors, settings: Settings
+) -> dict[str, int]:
+    """Consolidate first, so that what a time to live is about to hide leaves its gist."""
+    days, counts = settings.consolidate_days, {"consolidated": 0, "ttl": 0, "pruned": 0}
+    with ledgers.open(owner) as ledger:
+        tenant = ledger.tenant
+        jobs = [] if days is None else list(consolidations(ledger, vectors, days, now()))
+    for job in jobs:
+        if cause := worker.stopped:
+            raise ExtractionStoppedError(cause)
+        digest = distill(job, worker.models.writer, partial(worker.spend, tenant))
+        if digest.text:
+            log.append([encode(digest, tenant, owner)])
+            counts["consolidated"] += len(digest.turn_ids)
+    with ledgers.open(owner) as ledger:
+        events = hidings(ledger, settings, now())
+    log.append([encode(event, tenant, owner) for event in events])
+    for event in events:
+        counts[event.reason] += len(event.records)
+    return counts
+
+
+def hidings(ledger: Ledger, settings: Settings, at: datetime) -> list[RecordsHidden]:
+    """Past its time to live, counted from its last use; then the least used over the limit."""
+    candidates = _unpinned(ledger)
+    ttl: dict[str, float] = {str(kind): days for kind, days in settings.ttl_days.items()}
+    old: list[Episode | Digest] = []
+    kept: list[Episode | Digest] = []
+    for item in candidates:
+        days = ttl.get(kind_of(item))
+        lapsed = days is not None and (at - _last_use(ledger, item)) / timedelta(days=1) > days
+        (old if lapsed else kept).append(item)
+    kept.sort(key=lambda item: (_net_uses(ledger, item), _last_use(ledger, item), item.seq))
+    surplus = kept[: max(0, len(kept) - (settings.max_episodes or len(kept)))]
+    hidden: dict[Literal["ttl", "pruned"], list[Episode | Digest]] = {"ttl": old, "pruned": surplus}
+    return [
+        RecordsHidden(tuple(item.record for item in items[start : start + _PER_EVENT]), reason)
+        for reason, items in hidden.items()
+        for start in range(0, len(items), _PER_EVENT)
+    ]
+
+
+def consolidations(ledger: Ledger, vectors: Vectors, days: float, at: datetime) -> Iterator[Job]:
+    old = [
+        item
+        for item in _unpinned(ledger)
+        if isinstance(item, Episode)
+        and (at - item.timestamp) / timedelta(days=1) >= days
+        and len(terms(item.masked)) >= 3
+    ]
+    for start in range(0, len(old), _WINDOW):
+        window = old[start : start + _WINDOW]
+        for rows in _clusters(_related(window, vectors)):
+            cluster = [window[row] for row in rows]
+            yield Job("consolidation", material(ledger, cluster), cluster[-1].id)
+
+
+def _related(episodes: Sequence[Episode], vectors: Vectors) -> NDArray[np.bool_]:
+    words = [set(terms(episode.masked)) for episode in episodes]
+    related = np.array([[2 * len(a & b) / (len(a) + len(b)) for b in words] for a in words])
+    close: NDArray[np.bool_] = related >= _SHARED_WORDS
+    if all(episode.record in vectors for episode in episodes):
+        matrix = np.stack([vectors[episode.record][0] for episode in episodes])
+        close = (related > 0) & (matrix @ matrix.T >= _COSINE)
+    return close
+
+
+def _clusters(related: NDArray[np.bool_]) -> Iterator[list[int]]:
+    """Every member is related to every other, so no chain can fuse two topics."""
+    free = np.ones(len(related), bool)
+    for seed in range(len(related)):
+        members: list[int] = []
+        for row in (related[seed] & free).nonzero()[0].tolist() if free[seed] else ():
+            if len(members) < _LARGEST and related[row, members].all():
+                members.append(row)
+        if len(members) >= _SMALLEST:
+            free[members] = False
+            yield members
+
+
+def _unpinned(ledger: Ledger) -> list[Episode | Digest]:
+    pinned = {
+        one.claim.turn_id
+        for belief in ledger.beliefs(None, None)
+        if belief.version.pinned
+        for one in belief.version.support
+    }
+    return [
+        item
+        for item in recallable(ledger.steps)
+        if isinstance(item, Episode | Digest)
+        and item.record not in ledger.hidden
+        and not (isinstance(item, Episode) and item.id in pinned)
+    ]
+
+
+def _net_uses(ledger: Ledger, item: Episode | Digest) -> int:
+    return sum(1 if helpful else -1 for _, helpful in ledger.uses.get(item.record, ()))
+
+
+def _last_use(ledger: Ledger, item: Episode | Digest) -> datetime:
+    return max([item.timestamp, *(time for time, ok in ledger.uses.get(item.record, ()) if ok)])

@@ -1,0 +1,223 @@
+"""Runs extract and distill for the users that this node owns, several users at once."""
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from turnlog.projections.ledgers import Ledgers
+from turnlog.projections.roster import Roster
+from turnlog.schemas.codec import SYSTEM, encode
+from turnlog.schemas.errors import ExtractionStoppedError, StorageError
+from turnlog.schemas.events import AnyEvent, ExtractionFailed, ExtractionPaused, ModelUsed
+from turnlog.schemas.extraction import BadReplyError, Batch, Extractor, ModelBusyError, Writer
+from turnlog.schemas.settings import Settings
+from turnlog.schemas.times import now
+from turnlog.streams.distill import Job, distill, due
+from turnlog.streams.extract import batch_limit, extract, is_offline, next_batch
+from turnlog.streams.extractive import ExtractiveWriter
+from turnlog.streams.log import Log
+from turnlog.streams.loop import Loop, cause_of, logger
+
+_PROBE_SECONDS = 300
+_LONGEST_BACKOFF = 120
+
+
+@dataclass(slots=True)
+class _Strain:
+    """How a user's last calls went."""
+
+    limit: int
+    attempts: int = 0
+    not_before: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Models:
+    extractor: Extractor
+    writer: Writer
+
+
+class Worker:
+    """Work is found in the fold, never in a queue, so no crash or rebalance can lose any."""
+
+    def __init__(
+        self,
+        log: Log,
+        ledgers: Ledgers,
+        roster: Roster,
+        models: Models,
+        settings: Settings,
+        node: str,
+    ) -> None:
+        self.owns: Callable[[str], bool] = lambda owner: True
+        self.loop = Loop("extraction", self._schedule, linger=0.03, period=0.1)
+        self.problem: str | None = None
+        self._log, self._ledgers, self._roster = log, ledgers, roster
+        self.models, self._settings, self._node = models, settings, node
+        # The rules need only the processor, which more threads would take from queries.
+        self._slots = 2 if is_offline(models.extractor) else settings.concurrency
+        self._limit = batch_limit(models.extractor, settings)
+        self._running: dict[str, threading.Thread] = {}
+        self._strain: dict[str, _Strain] = {}
+        self._halt: tuple[str, float] | None = None
+        self._swept = time.monotonic()
+        self._closed = False
+
+    @property
+    def stopped(self) -> str | None:
+        """Why no model is being called. A bad key is tried again now and then."""
+        if self._halt is not None and time.monotonic() < self._halt[1]:
+            return self._halt[0]
+        cap = self._settings.daily_token_cap
+        if cap is not None and not is_offline(self.models.extractor):
+            with self._ledgers.registry as registry:
+                if registry.daily_tokens[now().date()] >= cap:
+                    return (
+                        f"the daily token cap of {cap} is reached; extraction resumes at 00:00 UTC"
+                    )
+        return None
+
+    @property
+    def calling(self) -> bool:
+        return bool(self._running)
+
+    def resume(self) -> None:
+        self._halt = None
+        self._strain.clear()
+        self.loop.hurry()
+
+    def spend(self, tenant: str, usage: ModelUsed) -> None:
+        self._log.append([encode(usage, tenant, SYSTEM)])
+
+    def drain(self, seconds: float) -> None:
+        """Do on this thread what is waiting, for a while."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            self._roster.catch_up(self._ledgers)
+            if (owner := next(iter(self._roster.busy), None)) is None:
+                return
+            self._work(owner)
+
+    def close(self) -> None:
+        """A model call still under way is abandoned, and its turns stay pending."""
+        self.loop.stop()
+        deadline = time.monotonic() + 2
+        for thread in list(self._running.values()):
+            thread.join(max(0, deadline - time.monotonic()))
+        self._closed = True
+
+    def _schedule(self) -> None:
+        roster, clock = self._roster, time.monotonic()
+        roster.catch_up(self._ledgers)
+        if clock - self._swept > min(30, 6 * self._settings.idle_minutes):
+            roster.sweep()
+            self._swept = clock
+        if self._announce(self.stopped):
+            return
+        with roster.lock:
+            ready = (owner for owner in roster.busy if self._ready(owner, clock))
+            for owner in list(islice(ready, max(0, self._slots - len(self._running)))):
+                roster.busy[owner] = roster.busy.pop(owner)  # to the back of the line
+                thread = threading.Thread(target=self._run, args=[owner], daemon=True)
+                self._running[owner] = thread
+                thread.start()
+
+    def _ready(self, owner: str, clock: float) -> bool:
+        strain = self._strain.get(owner)
+        rested = strain is None or strain.not_before <= clock
+        return rested and owner not in self._running and self.owns(owner)
+
+    def _announce(self, cause: str | None) -> bool:
+        with self._ledgers.registry as registry:
+            changed = registry.paused.get(self._node) != cause and not (cause and self.calling)
+        if changed:
+            self._log.append([encode(ExtractionPaused(self._node, cause), "", SYSTEM)])
+            if cause:
+                logger.error("extraction stopped, and turns stay pending: %s", cause)
+        return cause is not None
+
+    def _run(self, owner: str) -> None:
+        more = False
+        try:
+            more = self._work(owner)
+            self.problem = None
+        except Exception as error:
+            if (cause := cause_of(error)) != self.problem and not self._closed:
+                logger.error("extraction could not be recorded and will run again: %s", cause)
+            self.problem = cause
+            self._strain_of(owner).not_before = time.monotonic() + 1
+        finally:
+            del self._running[owner]
+            if more or len(self._roster.busy) > 1:
+                self.loop.hurry()
+
+    def _work(self, owner: str) -> bool:
+        """One call's worth. True if the user has more waiting."""
+        models, strain = self.models, self._strain.get(owner)
+        limit = strain.limit if strain else self._limit
+        with self._ledgers.open(owner) as ledger:
+            tenant, spend = ledger.tenant, partial(self.spend, ledger.tenant)
+            batch = next_batch(ledger, ledger.pending.values(), models.extractor, limit, spend)
+            most = 20 if isinstance(models.writer, ExtractiveWriter) else 1
+            jobs = [] if batch else list(islice(due(ledger, self._settings), most))
+            more = len(ledger.pending) > len(batch.turns) if batch else len(jobs) == most
+        try:
+            events = self._extract(owner, batch) if batch else self._distill(owner, jobs, spend)
+        except ExtractionStoppedError as error:
+            self._halt = str(error), time.monotonic() + _PROBE_SECONDS
+            return False
+        self._log.append([encode(event, tenant, owner) for event in events])
+        return more or bool((batch or jobs) and not events)
+
+    def _extract(self, owner: str, batch: Batch) -> list[AnyEvent]:
+        try:
+            events = extract(batch, self.models.extractor, self._settings)
+        except (ExtractionStoppedError, StorageError):
+            raise
+        except Exception as error:
+            if len(batch.turns) > 1 and not isinstance(error, ModelBusyError):
+                # One turn may be to blame, and the others must not fail with it.
+                self._strain_of(owner).limit = (len(batch.turns) + 1) // 2
+                return []
+            if self._try_again(owner, error):
+                return []
+            return [ExtractionFailed(turn.id, cause_of(error)) for turn in batch.turns]
+        self._relax(owner)
+        return list(events)
+
+    def _distill(
+        self, owner: str, jobs: list[Job], spend: Callable[[ModelUsed], None]
+    ) -> list[AnyEvent]:
+        try:
+            events = [distill(job, self.models.writer, spend) for job in jobs]
+        except (ModelBusyError, BadReplyError) as error:
+            if self._try_again(owner, error):
+                return []
+            events = [distill(job, ExtractiveWriter(), spend) for job in jobs]
+        self._relax(owner)
+        return list(events)
+
+    def _try_again(self, owner: str, error: Exception) -> bool:
+        """Back off without holding a thread, so that other users go ahead."""
+        strain, settings = self._strain_of(owner), self._settings
+        busy = isinstance(error, ModelBusyError)
+        strain.attempts += 1
+        if strain.attempts >= (settings.attempts if busy else min(3, settings.attempts)):
+            strain.attempts = 0
+            return False
+        delay = settings.backoff * 2 ** (strain.attempts - 1) * random.uniform(0.75, 1)
+        delay = max(delay, getattr(error, "retry_after", 0) if busy else 0)
+        strain.not_before = time.monotonic() + min(delay, _LONGEST_BACKOFF)
+        return True
+
+    def _relax(self, owner: str) -> None:
+        strain = self._strain.pop(owner, None)
+        if strain is not None and 2 * strain.limit < self._limit:
+            self._strain[owner] = _Strain(2 * strain.limit)
+
+    def _strain_of(self, owner: str) -> _Strain:
+        return self._strain.setdefault(owner, _Strain(self._limit))
