@@ -1,8 +1,10 @@
 """The HTTP client behind `Memory.connect`."""
 
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import httpx
@@ -16,7 +18,11 @@ R = TypeVar("R")
 TENANT_HEADER = "Turnlog-Tenant"
 """Read only beside the data folder's own token. An API key decides its tenant itself."""
 PAGE = 1000
+HEARTBEAT_SECONDS = 1.5
 _WAIT_SLICE = 20.0
+_REPEATABLE = {"turns"} | {one.path for one in commands.COMMANDS if "analyst" in one.roles}
+"""Reads, and turns, whose ids are minted before they are sent."""
+_DROPPED = httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError
 _ERRORS = {
     error.code: error
     for error in vars(errors).values()
@@ -25,17 +31,28 @@ _ERRORS = {
 
 
 class Remote:
+    """A server or a proxy may close a kept connection just as it is reused. So a call that is
+    safe to repeat is tried again, and any other gets a new connection."""
+
     def __init__(self, url: str, api_key: str, tenant: str | None = None) -> None:
-        headers = {"Authorization": f"Bearer {api_key.strip()}", "Content-Type": "application/json"}
-        try:
-            self._client = httpx.Client(
-                base_url=f"{url.rstrip('/')}/v1/",
-                headers=headers | ({TENANT_HEADER: tenant} if tenant else {}),
-                timeout=httpx.Timeout(None, connect=10),
-                trust_env=tenant is None,  # a folder's own server is never behind a proxy
-            )
-        except (httpx.InvalidURL, UnicodeError):
-            raise errors.InvalidInputError("the server's URL or the API key is not valid") from None
+        key = api_key.strip() if isinstance(api_key, str) else ""
+        if not (key and key.isascii() and key.isprintable()):
+            raise errors.AuthenticationError("the API key is empty, or is not printable ASCII")
+        headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        client = partial(
+            httpx.Client,
+            base_url=_base(url),
+            headers=headers | ({TENANT_HEADER: tenant} if tenant else {}),
+            timeout=httpx.Timeout(None, connect=10),
+            verify=httpx.create_ssl_context(),
+            trust_env=tenant is None,  # a folder's own server is never behind a proxy
+        )
+        self._kept = client()
+        self._fresh = client(limits=httpx.Limits(max_keepalive_connections=0))
+        self._where = self._kept.base_url.copy_with(path="", userinfo=b"")
+        self._closed = threading.Event()
+        if tenant:
+            threading.Thread(target=self._beat, name="turnlog-heartbeat", daemon=True).start()
 
     def add(self, turns: Sequence[Turn]) -> list[str]:
         ids: list[str] = []
@@ -43,7 +60,7 @@ class Remote:
         start = 0
         for part in _requests(turns):
             try:
-                ids += self._post("turns", b"[" + b",".join(part) + b"]").json()["ids"]
+                ids += _json(self._post("turns", b"[" + b",".join(part) + b"]"))["ids"]
             except errors.ConflictError as error:
                 refused |= {start + index: cause for index, cause in error.turns.items()}
             start += len(part)
@@ -54,23 +71,37 @@ class Remote:
     def run(self, command: commands.Command[R]) -> R:
         if isinstance(command, commands.Wait):
             return cast(R, self._wait(command.timeout))
-        body = command.model_dump_json(exclude_defaults=True).encode()
+        try:
+            body = command.model_dump_json(exclude_defaults=True).encode()
+        except ValueError:
+            raise errors.InvalidInputError("an argument cannot be sent as JSON") from None
         if isinstance(command, commands.RunSql):
             import pyarrow as pa
 
             reply = self._post(command.path, body, format="arrow")
             return cast(R, pa.ipc.open_stream(reply.content).read_all())
         if not command.paged:
-            result = self._post(command.path, body).json()
+            result = _json(self._post(command.path, body))
         else:
             result, offset = [], 0
             while offset is not None:
-                page = self._post(command.path, body, limit=PAGE, offset=offset).json()
+                page = _json(self._post(command.path, body, limit=PAGE, offset=offset))
                 result, offset = result + page["items"], page["next_offset"]
         return cast(R, _adapter(type(command)).validate_python(result))
 
     def close(self) -> None:
-        self._client.close()
+        self._closed.set()
+        self._kept.close()
+        self._fresh.close()
+
+    def _beat(self) -> None:
+        """A server that MCP clients started stops when idle, but not under one who has the folder
+        open through it. If it has gone anyway, the next call says so."""
+        health = self._kept.base_url.join("../healthz")
+        with suppress(httpx.ConnectError, RuntimeError):  # the server is gone, or this is closed
+            while not self._closed.wait(HEARTBEAT_SECONDS):
+                with suppress(httpx.TimeoutException, *_DROPPED):
+                    self._kept.get(health, timeout=HEARTBEAT_SECONDS)
 
     def _wait(self, timeout: float | None) -> None:
         """In slices, so that no proxy sees a request that never answers."""
@@ -85,27 +116,51 @@ class Remote:
                     raise
 
     def _post(self, path: str, body: bytes, **params: str | int) -> httpx.Response:
-        if self._client.is_closed:
+        if self._closed.is_set():
             raise errors.StorageError("this Memory is closed")
+        reply = None
         try:
-            reply = self._client.post(path, content=body, params=params)
+            if path in _REPEATABLE:
+                with suppress(*_DROPPED):
+                    reply = self._kept.post(path, content=body, params=params)
+            reply = reply or self._fresh.post(path, content=body, params=params)
+        except _DROPPED:
+            raise errors.StorageError(
+                f"{self._where} closed the connection: the call may or may not have taken effect"
+            ) from None
         except httpx.HTTPError as error:
-            where = self._client.base_url.copy_with(path="", userinfo=b"")
-            raise errors.StorageError(f"cannot reach {where}: {type(error).__name__}") from None
-        if reply.is_success:
-            return reply
-        try:
-            error_body = reply.json()["error"]
-            kind, message = (
-                _ERRORS.get(error_body["code"], errors.TurnlogError),
-                error_body["message"],
-            )
-        except (ValueError, KeyError, TypeError):
-            raise errors.StorageError(f"the server answered {reply.status_code}") from None
+            cause = type(error).__name__
+            raise errors.StorageError(f"cannot reach {self._where}: {cause}") from None
+        if not reply.is_success:
+            raise _error(reply)
+        return reply
+
+
+def _base(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL, UnicodeError):
+        base = httpx.URL(f"{str(url).rstrip('/')}/v1/")
+        if base.scheme in ("http", "https") and base.host and (base.port or 0) < 65536:
+            return base
+    raise errors.InvalidInputError("give the server's URL, such as http://127.0.0.1:7420")
+
+
+def _json(reply: httpx.Response) -> Any:
+    try:
+        return reply.json()
+    except ValueError:
+        raise errors.StorageError("the answer is not JSON: is this a turnlog server?") from None
+
+
+def _error(reply: httpx.Response) -> errors.TurnlogError:
+    try:
+        fault = reply.json()["error"]
+        kind = _ERRORS.get(fault["code"], errors.TurnlogError)
         if kind is errors.ConflictError:
-            turns = {int(index): cause for index, cause in error_body["turns"].items()}
-            raise errors.ConflictError(message, turns)
-        raise kind(message)
+            turns = {int(index): cause for index, cause in fault["turns"].items()}
+            return errors.ConflictError(fault["message"], turns)
+        return kind(fault["message"])
+    except (ValueError, KeyError, TypeError):
+        return errors.StorageError(f"the server answered {reply.status_code}")
 
 
 @cache

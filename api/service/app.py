@@ -12,9 +12,8 @@ from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.responses import Response
+from starlette.routing import Route
 
 from turnlog.handlers import Caller, access, pipeline
 from turnlog.node import Node
@@ -22,7 +21,7 @@ from turnlog.output import MEDIA_TYPES, table_bytes, to_json
 from turnlog.remote import TENANT_HEADER
 from turnlog.schemas import commands, errors
 from turnlog.schemas.messages import to_turns
-from turnlog.schemas.turn import MAX_REQUEST_BYTES, decode_json, parse_tenant
+from turnlog.schemas.turn import MAX_DEPTH, MAX_REQUEST_BYTES, decode_json, parse_tenant
 from turnlog.service.metrics import Metrics
 from turnlog.service.openapi import Options, document
 from turnlog.streams.loop import cause_of, logger
@@ -30,11 +29,20 @@ from turnlog.streams.loop import cause_of, logger
 Action = Callable[[Caller, bytes, Options], Response]
 
 _STATIC = Path(__file__).parent / "static"
+_STATIC_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_PAGES = {"index.html": "/", "docs.html": "/docs"}
 _LONGEST_WAIT = 30.0
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
     "Referrer-Policy": "no-referrer",
 }
 
@@ -43,7 +51,7 @@ class Service:
     def __init__(self, node: Node) -> None:
         self.token = secrets.token_hex(32)
         """The operator's key. It lives in the data folder, for as long as the server runs."""
-        self.last_request = time.monotonic()
+        self._last_request, self._in_flight = time.monotonic(), 0
         self._node, self._metrics = node, Metrics()
         self._threads = CapacityLimiter(200)
         status = partial(_run, commands.GetStatus)
@@ -51,47 +59,43 @@ class Service:
             self._route("/v1/turns", commands.WRITE, _add),
             *(self._route(f"/v1/{c.path}", c.roles, partial(_run, c)) for c in commands.COMMANDS),
             self._route("/v1/status", commands.READ, status, "GET"),
+            self._route("/v1/whoami", commands.READ, _whoami, "GET"),
             self._route("/metrics", commands.ANALYSE, self._scrape, "GET"),
-            Route("/healthz", lambda request: _json({"status": "ok"})),
+            Route("/healthz", self._health),
             Route("/readyz", self._ready),
             Route("/openapi.json", lambda request: _json(document())),
-            Route("/", lambda request: FileResponse(_STATIC / "index.html", headers=_HEADERS)),
-            Route("/docs", lambda request: FileResponse(_STATIC / "docs.html", headers=_HEADERS)),
-            Mount("/static", StaticFiles(directory=_STATIC)),
+            *(_file(file) for file in sorted(_STATIC.iterdir()) if file.suffix in _STATIC_TYPES),
         ]
         self.app = Starlette(routes=routes, exception_handlers={HTTPException: _http_error})
+        self.app.router.redirect_slashes = False
+
+    def idle_seconds(self) -> float:
+        return 0 if self._in_flight else time.monotonic() - self._last_request
 
     def _route(
         self, path: str, roles: tuple[commands.Role, ...], action: Action, method: str = "POST"
     ) -> Route:
+        run = partial(to_thread.run_sync, limiter=self._threads, abandon_on_cancel=True)
+
         async def endpoint(request: Request) -> Response:
-            started = self.last_request = time.monotonic()
+            started, tenant = time.monotonic(), ""
+            self._in_flight += 1
             try:
-                response = await self._answer(request, roles, action)
-            except errors.TurnlogError as error:
-                response = _error(error)
+                caller = await run(self._caller, request, roles)  # before the body is read
+                tenant, body = caller.tenant, await _body(request)
+                options = Options.model_validate(dict(request.query_params))
+                response: Response = await run(action, caller, body, options)
             except Exception as error:
-                logger.error("%s failed: %s", path, cause_of(error))
-                response = _error(errors.TurnlogError("the server failed: see its log"))
-            self.last_request = time.monotonic()
-            self._metrics.observe(path, response.status_code, self.last_request - started)
+                response = _error(_fault(path, error))
+            finally:
+                self._in_flight -= 1
+                self._last_request = time.monotonic()
+            if tenant:
+                seconds = self._last_request - started
+                self._metrics.observe(tenant, path, response.status_code, seconds)
             return response
 
         return Route(path, endpoint, methods=[method])
-
-    async def _answer(
-        self, request: Request, roles: tuple[commands.Role, ...], action: Action
-    ) -> Response:
-        """The key is checked before the body is read."""
-        run = partial(to_thread.run_sync, limiter=self._threads, abandon_on_cancel=True)
-        caller = await run(self._caller, request, roles)
-        body = await _body(request)
-        try:
-            options = Options.model_validate(dict(request.query_params))
-            response: Response = await run(action, caller, body, options)
-        except ValidationError as error:
-            raise errors.invalid(error.errors()) from None
-        return response
 
     def _caller(self, request: Request, roles: tuple[commands.Role, ...]) -> Caller:
         scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
@@ -100,13 +104,17 @@ class Service:
             return Caller(self._node, parse_tenant(request.headers.get(TENANT_HEADER, "default")))
         key = access.authenticate(self._node, secret)
         if key.role not in roles:
-            needed = " or ".join(roles) or "none: use the command line on the server's data folder"
+            needed = " or ".join(roles) or "the command line, on the server's data folder"
             raise errors.ForbiddenError(f"this key's role is {key.role}; the call needs {needed}")
         return Caller(self._node, key.tenant, key.id)
 
     def _scrape(self, caller: Caller, body: bytes, options: Options) -> Response:
         text = self._metrics.text(caller.tenant, caller.run(commands.GetStatus()))
         return Response(text, headers=_HEADERS, media_type="text/plain; version=0.0.4")
+
+    async def _health(self, request: Request) -> Response:
+        self._last_request = time.monotonic()
+        return _json({"status": "ok"})
 
     def _ready(self, request: Request) -> Response:
         """The cause can name paths and brokers, so it is given only in `status`."""
@@ -115,20 +123,37 @@ class Service:
         return _json({"status": "ready"})
 
 
+def _file(file: Path) -> Route:
+    media_type = _STATIC_TYPES[file.suffix]
+    path = _PAGES.get(file.name, f"/static/{file.name}")
+    return Route(path, lambda request: Response(file.read_bytes(), 200, _HEADERS, media_type))
+
+
+def _whoami(caller: Caller, body: bytes, options: Options) -> Response:
+    with caller.node.registry as registry:
+        roles = (key.role for key in registry.keys.values() if key.id == caller.actor)
+        role = next(roles, "operator")
+    return _json({"tenant": caller.tenant, "role": role, "key_id": caller.actor})
+
+
 def _add(caller: Caller, body: bytes, options: Options) -> Response:
     sent = decode_json(body)
     if not all(isinstance(turn, dict) for turn in (sent if isinstance(sent, list) else [sent])):
         raise errors.InvalidInputError("send a turn, as a JSON object, or a list of them")
     ids = pipeline.add(caller, to_turns(sent))
     if options.wait:
-        caller.run(commands.Wait(timeout=_LONGEST_WAIT))
+        try:
+            caller.run(commands.Wait(timeout=_LONGEST_WAIT))
+        except errors.TurnlogError as error:
+            # The turns are stored. An error would invite the sender to add them again.
+            return _json({"ids": ids, "unprocessed": str(error)}, 202)
     return _json({"ids": ids})
 
 
 def _run(
     kind: type[commands.Command[Any]], caller: Caller, body: bytes, options: Options
 ) -> Response:
-    command: commands.Command[Any] = kind.model_validate(decode_json(body or b"{}"))
+    command: commands.Command[Any] = kind.model_validate(_arguments(body))
     if isinstance(command, commands.Wait):
         asked = _LONGEST_WAIT if command.timeout is None else command.timeout
         command = commands.Wait(timeout=min(asked, _LONGEST_WAIT))
@@ -143,6 +168,19 @@ def _run(
         more = end if end < len(result) else None
         result = {"items": result[options.offset : end], "next_offset": more}
     return _json(result)
+
+
+def _arguments(body: bytes) -> dict[str, Any]:
+    arguments = decode_json(body or b"{}")
+    if not isinstance(arguments, dict):
+        raise errors.InvalidInputError("send the call's arguments as a JSON object")
+    level: list[Any] = [arguments]
+    for _ in range(MAX_DEPTH):
+        inner = (one.values() if isinstance(one, dict) else one for one in level)
+        level = [one for values in inner for one in values if isinstance(one, dict | list)]
+    if level:
+        raise errors.LimitError(f"nesting is deeper than the limit of {MAX_DEPTH} levels")
+    return arguments
 
 
 async def _body(request: Request) -> bytes:
@@ -162,6 +200,15 @@ async def _body(request: Request) -> bytes:
 
 def _json(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     return Response(to_json(content), status, _HEADERS | (headers or {}), "application/json")
+
+
+def _fault(path: str, error: Exception) -> errors.TurnlogError:
+    if isinstance(error, errors.TurnlogError):
+        return error
+    if isinstance(error, ValidationError):
+        return errors.invalid(error.errors())
+    logger.error("%s failed: %s", path, cause_of(error))
+    return errors.TurnlogError("the server failed: see its log")
 
 
 def _error(error: errors.TurnlogError) -> Response:

@@ -1,4 +1,4 @@
-"""Prometheus metrics: this node's latency, and the state of the scraping key's tenant."""
+"""Prometheus metrics: the state of the scraping key's tenant, and its latency on this node."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
@@ -17,20 +17,24 @@ _GAUGES = {
 
 class Metrics:
     def __init__(self) -> None:
-        self._registry = CollectorRegistry()
-        self._latency = Histogram(
-            "turnlog_request_latency_seconds",
-            "Time to answer a request",
-            ["route", "status"],
-            buckets=_BUCKETS,
-            registry=self._registry,
-        )
+        self._latencies: dict[str, Histogram] = {}
 
-    def observe(self, route: str, status: int, seconds: float) -> None:
-        self._latency.labels(route, status).observe(seconds)
+    def observe(self, tenant: str, route: str, status: int, seconds: float) -> None:
+        """A tenant sees only its own traffic."""
+        if tenant not in self._latencies:
+            self._latencies[tenant] = Histogram(
+                "turnlog_request_latency_seconds",
+                "Time to answer a request",
+                ["tenant", "route", "status"],
+                buckets=_BUCKETS,
+                registry=None,
+            )
+        self._latencies[tenant].labels(tenant, route, status).observe(seconds)
 
     def text(self, tenant: str, status: Status) -> bytes:
         own = CollectorRegistry()
+        if tenant in self._latencies:
+            own.register(self._latencies[tenant])
         for field, (name, meaning) in _GAUGES.items():
             gauge = Gauge(f"turnlog_{name}", meaning, ["tenant"], registry=own)
             gauge.labels(tenant).set(getattr(status, field))
@@ -39,4 +43,4 @@ class Metrics:
         tokens = Counter("turnlog_tokens", "Model tokens", ["tenant", "direction"], registry=own)
         tokens.labels(tenant, "input").inc(status.input_tokens)
         tokens.labels(tenant, "output").inc(status.output_tokens)
-        return generate_latest(own) + generate_latest(self._registry)
+        return generate_latest(own)

@@ -38,12 +38,19 @@ class Error(BaseModel):
 
 class Added(BaseModel):
     ids: list[str]
+    unprocessed: str | None = Field(None, description="With status 202: why the wait ended early.")
+
+
+class Identity(BaseModel):
+    tenant: str
+    role: commands.Role
+    key_id: str | None
 
 
 @cache
 def document() -> Json:
     public = [command for command in commands.COMMANDS if command.roles]
-    types: set[Any] = {Error, Added, *public, *(command.result_type() for command in public)}
+    types: set[Any] = {Error, Added, Identity, *public, *(one.result_type() for one in public)}
     inputs: Any = [(one, "validation", TypeAdapter(one)) for one in sorted(types, key=str)]
     found, definitions = TypeAdapter.json_schemas(inputs, ref_template=_REF)
     schema = {key: value for (key, _), value in found.items()}
@@ -61,10 +68,12 @@ def document() -> Json:
         body = schema[command]
         operations[command.path] = _operation(command.__doc__, command.roles, body, result, options)
     operations["sql"]["responses"]["200"]["content"] = {type: {} for type in MEDIA_TYPES.values()}
+    added = operations["turns"]["responses"]
+    added["202"] = added["200"] | {"description": "Stored, but not yet processed."}
     paths = {f"/v1/{path}": {"post": operation} for path, operation in operations.items()}
-    paths["/v1/status"]["get"] = {
-        k: v for k, v in operations["status"].items() if k != "requestBody"
-    }
+    status = schema[commands.GetStatus.result_type()]
+    for path, operation in _gets(status, schema[Identity]).items():
+        paths.setdefault(path, {})["get"] = operation
     return {
         "openapi": "3.1.0",
         "info": {"title": "turnlog", "version": version("turnlog")},
@@ -75,6 +84,25 @@ def document() -> Json:
             "schemas": definitions["$defs"] | {"Turn": turn_schema()},
         },
     }
+
+
+def _gets(status: Json, identity: Json) -> dict[str, Json]:
+    state = {"type": "object", "properties": {"status": {"type": "string"}}}
+    described: dict[str, tuple[str | None, tuple[str, ...], Json]] = {
+        "/v1/status": (commands.GetStatus.__doc__, commands.READ, status),
+        "/v1/whoami": ("The key's tenant and role.", commands.READ, identity),
+        "/metrics": ("This tenant's metrics, for Prometheus.", commands.ANALYSE, {}),
+        "/healthz": ("Answers once the node can serve.", (), state),
+        "/readyz": ("Answers 503 while background work is failing.", (), state),
+    }
+    gets = {}
+    for path, (summary, roles, result) in described.items():
+        gets[path] = _operation(summary, roles, {}, result, [])
+        del gets[path]["requestBody"]
+        if not roles:
+            gets[path] |= {"security": [], "description": "Needs no key."}
+    gets["/metrics"]["responses"]["200"]["content"] = {"text/plain": {}}
+    return gets
 
 
 def _operation(

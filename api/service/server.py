@@ -1,7 +1,6 @@
 """Running the service on a socket until it is told to stop."""
 
 import socket
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
@@ -43,6 +42,7 @@ class Server(uvicorn.Server):
                 log_config=None,
                 access_log=False,
                 lifespan="off",
+                ws="none",
                 server_header=False,
                 timeout_keep_alive=30,
                 timeout_graceful_shutdown=_GRACE_SECONDS,
@@ -59,5 +59,5 @@ class Server(uvicorn.Server):
             self._node.folder.announce(serving=True)
 
     async def on_tick(self, counter: int) -> bool:
-        idle = time.monotonic() - self._service.last_request
+        idle = self._service.idle_seconds()
         return await super().on_tick(counter) or idle > (self._idle_exit or float("inf"))
