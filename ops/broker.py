@@ -2,10 +2,10 @@
 
 import base64
 import os
+import signal
 import socket
 import struct
 import subprocess
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +14,7 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
+from turnlog.ops import tether
 from turnlog.ops.jars import java_command
 from turnlog.schemas.errors import FolderInUseError, InvalidInputError, TurnlogError
 
@@ -42,6 +43,13 @@ _DEFAULTS = {
 def free_port() -> int:
     with socket.create_server((_HOST, 0)) as probe:
         return int(probe.getsockname()[1])
+
+
+def free_ports(count: int, taken: Sequence[int] = ()) -> list[int]:
+    found: set[int] = set()
+    while len(found) < count:
+        found |= {free_port()} - set(taken)
+    return list(found)
 
 
 class Cluster:
@@ -92,9 +100,7 @@ class Cluster:
         """Stop cleanly. A node that cannot, for want of a quorum, is killed."""
         nodes = [one for one in self._chosen(node) if one in self._running]
         for one in nodes:
-            if pipe := self._running[one].stdin:
-                with suppress(BrokenPipeError):  # it has exited already
-                    pipe.write(b"\n")
+            tether.send(self._running[one], signal.SIGTERM)
         deadline = time.monotonic() + _STOP_SECONDS
         for one in nodes:
             with suppress(subprocess.TimeoutExpired):
@@ -131,7 +137,7 @@ class Cluster:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
             if not self._running:
-                self._controllers = _spare_ports(self.ports)
+                self._controllers = free_ports(len(self.ports), self.ports)
             for node in nodes:
                 self._spawn(node, java)
         except Timeout:
@@ -150,15 +156,8 @@ class Cluster:
                 command = [*java, *tool, "-c", config]
                 if subprocess.call(command, cwd=home, stdout=output, stderr=output):
                     raise self._failure(node, "could not be formatted (it needs Java 17 or later)")
-            tether = [sys.executable, "-I", str(Path(__file__).with_name("tether.py"))]
-            self._running[node] = subprocess.Popen(
-                [*tether, *java, "kafka.Kafka", config],
-                cwd=home,
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,  # Ctrl-C is for the parent, which stops its brokers
+            self._running[node] = tether.start(
+                [*java, "kafka.Kafka", config], cwd=home, stdout=output, stderr=output
             )
 
     def _config(self, node: int) -> dict[str, str]:
@@ -209,14 +208,6 @@ def _require_free(port: int) -> None:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
         raise TurnlogError(f"port {port} is in use or not allowed: choose another") from error
-
-
-def _spare_ports(taken: Sequence[int]) -> list[int]:
-    """As many free ports again."""
-    spare: set[int] = set()
-    while len(spare) < len(taken):
-        spare |= {free_port()} - set(taken)
-    return list(spare)
 
 
 def _answers(port: int) -> bool:

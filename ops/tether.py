@@ -1,21 +1,41 @@
 """Run a command for no longer than standard input stays open.
 
-The pipe closes when its writer dies, even by SIGKILL. A line on it asks for a clean stop.
+The pipe closes when its writer dies, even by SIGKILL. A byte on it is a signal to pass on.
 """
 
 import os
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+
+def start(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+    """`communicate` on the result kills the command, and waits for it."""
+    return subprocess.Popen(
+        [sys.executable, "-I", __file__, *command],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        start_new_session=True,  # Ctrl-C is for the parent, which stops what it started
+        **options,
+    )
+
+
+def send(process: "subprocess.Popen[bytes]", number: int) -> None:
+    assert process.stdin is not None
+    with suppress(BrokenPipeError):  # it has exited already
+        process.stdin.write(bytes([number]))
 
 
 def _obey(child: "subprocess.Popen[bytes]") -> None:
-    while os.read(0, 1):
-        child.terminate()
+    while order := os.read(0, 1):
+        child.send_signal(order[0])
     child.kill()
 
 
 if __name__ == "__main__":
-    command = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
-    threading.Thread(target=_obey, args=[command], daemon=True).start()
-    sys.exit(command.wait())
+    tethered = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
+    threading.Thread(target=_obey, args=[tethered], daemon=True).start()
+    sys.exit(tethered.wait())

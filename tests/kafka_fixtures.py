@@ -59,6 +59,14 @@ def kafka_settings(broker):
         deleted.result()
 
 
+@pytest.fixture
+def site(tmp_path, kafka_settings):
+    from kafka_nodes import Site
+
+    with Site(tmp_path, kafka_settings) as site:
+        yield site
+
+
 def require_jars():
     """For tests that start brokers of their own."""
     try:
@@ -84,21 +92,29 @@ def eventually(check, seconds=60):
 
 
 def on_disk(folder, text):
-    """Whether a file holds the text. Another process looks, as closing a file drops its locks."""
-    run = subprocess.run([sys.executable, "-I", "-c", _SEARCH, folder, text], capture_output=True)
-    assert run.returncode == 0, run.stderr
-    return bool(run.stdout)
+    return bool(files_holding(folder, text))
+
+
+def files_holding(folder, *needles):
+    """Text or bytes. Another process looks, as closing a file drops its locks."""
+    wanted = [(one.encode() if isinstance(one, str) else one).hex() for one in needles]
+    command = [sys.executable, "-I", "-c", _SEARCH, folder, *wanted]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
 
 
 _SEARCH = """
-import pathlib, sys
+import pathlib, re, sys
+root, needles = pathlib.Path(sys.argv[1]), [bytes.fromhex(one) for one in sys.argv[2:]]
 def found():
-    # Kafka's indexes hold only numbers, in sparse files of 10 MB.
-    files = [p for p in pathlib.Path(sys.argv[1]).rglob("*") if "index" not in p.name]
-    return any(sys.argv[2].encode() in p.read_bytes() for p in files if not p.is_dir())
+    for path in root.rglob("*"):
+        # Kafka's indexes hold only numbers, in sparse files of 10 MB.
+        if not path.is_dir() and not re.match("[0-9]+[.](time)?index", path.name):
+            data = path.read_bytes()
+            if any(needle in data for needle in needles):
+                yield f"{path.relative_to(root)}\\n"
 while True:
     try:
-        print("found" * found(), end="")
+        print("".join(found()), end="")
         break
     except FileNotFoundError:
         continue  # it was renamed, so look again

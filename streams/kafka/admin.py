@@ -31,6 +31,8 @@ class Topic(NamedTuple):
     """Differs between clusters, and between a topic and one made again under its name."""
     leaders: dict[int, int]
     replicas: int
+    in_sync: int
+    """The fewest replicas that any partition has in sync."""
 
 
 class Admin:
@@ -162,7 +164,8 @@ async def _topic(client: Any, name: str) -> Topic | None:
         return None
     _check(code, name)
     leaders = {partition[1]: partition[2] for partition in partitions}
-    return Topic(struct.pack(">qq", high, low).hex(), leaders, len(partitions[0][4]))
+    in_sync = min(len(partition[5]) for partition in partitions)
+    return Topic(struct.pack(">qq", high, low).hex(), leaders, len(partitions[0][4]), in_sync)
 
 
 async def _known_topic(client: Any, name: str) -> Topic:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from turnlog.schemas.errors import StorageError
-from turnlog.schemas.events import InboxPosition
+from turnlog.schemas.events import InboxCutoff, InboxPosition
 from turnlog.schemas.settings import Settings
 from turnlog.streams.kafka import wire
 from turnlog.streams.kafka.app import App
@@ -48,7 +48,8 @@ class FaustEngine:
         self._member_file = datadir / "member"
         self._owned: frozenset[int] = frozenset()
         self._epochs: dict[str, str] = {}
-        self._untrimmed: dict[str, float] = {}
+        self._untrimmed: set[str] = set()
+        self._trimming: dict[str, InboxCutoff] = {}
         self._problems: dict[str, str] = {}
         self._stopping = threading.Event()
         self._recorder = ThreadPoolExecutor(1, "turnlog-record")
@@ -128,13 +129,15 @@ class FaustEngine:
                 position = InboxPosition(epoch, one.partition, one.offset, _time(one.timestamp))
                 messages.append(InboxMessage(tenant, position, one.key, one.value))
         owners = self._record(messages) if messages else ()
-        self._untrimmed |= {tenant: time.monotonic() for tenant, _ in inboxes.values()}
+        self._untrimmed.update(message.tenant for message in messages)
         return owners
 
     def _identify(self, inbox: str) -> tuple[str, str]:
         """Asked for each batch: one wrong epoch would give new turns the ids of old ones."""
         tenant = self._log.topics.tenant_of(inbox)
         epoch = self._log.inbox_epoch(tenant)
+        if inbox not in self._epochs:
+            self._untrimmed.add(tenant)  # its last worker may have died before trimming
         if self._epochs.setdefault(inbox, epoch) != epoch:
             raise _InboxReplacedError(f"{inbox} was deleted and made again")
         return tenant, epoch
@@ -170,20 +173,27 @@ class FaustEngine:
             self._owned = frozenset()
 
     def _trim(self) -> None:
-        """An inbox is trimmed until a round has passed since its last batch was committed."""
-        while not self._stopping.wait(_TRIM_SECONDS):
+        """Recorded messages leave the disk with no erasure to ask for it. One of them may be a
+        client's repeat of a turn whose erasure is complete."""
+        while not self._stopping.wait(min(_TRIM_SECONDS, self._settings.compaction_seconds)):
             try:
-                for tenant, recorded_at in self._untrimmed.copy().items():
-                    if time.monotonic() - recorded_at < 3 * _TRIM_SECONDS or self._trim_failed:
-                        self._log.trim_recorded(tenant)
+                for tenant in self._untrimmed.copy() - self._trimming.keys():
+                    self._begin_trim(tenant)
+                for tenant, cutoff in self._trimming.copy().items():
+                    if self._log.trim_inbox(tenant, cutoff):
+                        del self._trimming[tenant]
             except StorageError as error:
                 self._report("trim the inbox", error)
             else:
                 self._report("trim the inbox", None)
 
-    @property
-    def _trim_failed(self) -> bool:
-        return "trim the inbox" in self._problems
+    def _begin_trim(self, tenant: str) -> None:
+        self._untrimmed.discard(tenant)  # first, so that a batch after the cutoff adds it again
+        try:
+            self._trimming[tenant] = self._log.inbox_cutoff(tenant)
+        except StorageError:
+            self._untrimmed.add(tenant)
+            raise
 
     def _report(self, task: str, error: BaseException | None) -> None:
         if error is None or self._stopping.is_set():

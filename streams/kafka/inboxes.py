@@ -45,7 +45,7 @@ class Inboxes:
         starts = await self._admin.offsets(name, EARLIEST) if behind else {}
         return all(starts[p] >= end for p, end in behind.items())
 
-    async def trim(self, tenant: str) -> dict[int, int]:
+    async def _trim(self, tenant: str) -> dict[int, int]:
         """Drop what has been recorded. Returns where each partition now starts."""
         name = self._topics.inbox(tenant)
         committed = await self._admin.committed(self._topics.group, name)
@@ -64,15 +64,16 @@ class Inboxes:
         """
         epoch, name = cutoff.epoch, self._topics.inbox(tenant)
         ends = {p: end for p, end in cutoff.ends.items() if end > self._purged.get((epoch, p), 0)}
-        if not ends or await self.open(tenant) != epoch:
-            return True
         key = (epoch, frozenset(cutoff.ends.items()))
+        if not ends or await self.open(tenant) != epoch:
+            self._purges.pop(key, None)
+            return True
         purge = self._purges.setdefault(key, _Purge())
         if purge.fillers is None:
             age = time.monotonic() - purge.since
             if age > await self._topics.roll_seconds(name) + 0.05:
                 purge.fillers = await self._sender.send(name, {p: [wire.FILLER] for p in ends})
-        starts = await self.trim(tenant)
+        starts = await self._trim(tenant)
         if purge.fillers is None or any(starts[p] < at for p, at in purge.fillers.items()):
             return False
         self._purges.pop(key, None)

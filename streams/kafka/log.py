@@ -101,7 +101,7 @@ class KafkaLog:
     def inbox_epoch(self, tenant: str) -> str:
         return self._loop.call(self._inboxes.open(tenant))
 
-    def inbox_cutoff(self, tenant: str) -> InboxCutoff | None:
+    def inbox_cutoff(self, tenant: str) -> InboxCutoff:
         return self._loop.call(self._inboxes.cutoff(tenant))
 
     def inbox_recorded(self, tenant: str, cutoff: InboxCutoff) -> bool:
@@ -109,10 +109,6 @@ class KafkaLog:
 
     def trim_inbox(self, tenant: str, cutoff: InboxCutoff) -> bool:
         return self._loop.call(self._inboxes.purge(tenant, cutoff))
-
-    def trim_recorded(self, tenant: str) -> None:
-        """The routine trim. Unlike `trim_inbox`, it leaves an idle segment's bytes in place."""
-        self._loop.call(self._inboxes.trim(tenant))
 
     def wake_workers(self, owners: Collection[str]) -> None:
         """Tell whoever works for these owners that there is news, and nothing else."""

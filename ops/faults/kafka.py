@@ -1,0 +1,115 @@
+"""Faults on three brokers, two workers and two serve nodes."""
+
+import signal
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from turnlog.ops.broker import Cluster, free_ports
+from turnlog.ops.faults.processes import Process, Server, until
+from turnlog.ops.faults.rig import Rig
+from turnlog.ops.faults.traffic import Traffic, Turn
+from turnlog.publisher import Publisher
+from turnlog.schemas.errors import StorageError
+from turnlog.schemas.settings import load_settings
+from turnlog.streams.kafka.admin import Admin
+from turnlog.streams.kafka.clients import LoopThread
+from turnlog.streams.kafka.sender import Sender
+from turnlog.streams.kafka.wire import Message
+
+_PARTITIONS = 6
+_SESSION_SECONDS = 4
+_LOG, _INBOX = "turnlog.events", "turnlog.inbox"
+
+
+class KafkaRig(Rig):
+    def __init__(self, folder: Path, seed: int, stack: ExitStack) -> None:
+        super().__init__(folder, seed, stack)
+        self._cluster = Cluster(folder / "brokers", free_ports(3))
+        stack.callback(self._kill_brokers)
+        self._cluster.start()
+        self.scanned += [self._cluster.folder / f"node-{node}" for node in range(3)]
+        self.env |= {
+            "TURNLOG_KAFKA": self._cluster.bootstrap,
+            "TURNLOG_KAFKA_PARTITIONS": str(_PARTITIONS),
+            "TURNLOG_KAFKA_REPLICATION": "3",
+            "TURNLOG_KAFKA_SESSION_TIMEOUT": str(_SESSION_SECONDS),
+            "TURNLOG_COMPACTION_SECONDS": "6",
+        }
+        self._workers = [self.launch(Process, folder / f"worker-{n}", "worker") for n in (1, 2)]
+        for number in (1, 2):
+            self.launch(Server, folder / f"serve-{number}", "--no-worker")
+        self.await_ready()
+        self._start_traffic(seed)
+        self.faults |= {
+            "kill a worker": partial(self._kill_one, self._workers),
+            "kill a serve node": partial(self._kill_one, self.servers),
+            "freeze a worker": self._freeze_worker,
+            "kill a partition leader": self._kill_leader,
+            "stop the cluster": self._stop_cluster,
+        }
+
+    def _start_traffic(self, seed: int) -> None:
+        # Shorter than an outage, so that the producers have failures to deal with.
+        kafka, seconds = self._cluster.bootstrap, 10
+        settings = load_settings(kafka=kafka, kafka_timeout=seconds)
+        self._admin, self._sender = Admin(settings), Sender(settings)
+        self._loop = LoopThread(settings)
+        self.stack.callback(lambda: self._loop.close(self._disconnect()))
+        publisher = self.stack.enter_context(Publisher(kafka, kafka_timeout=seconds))
+        self.traffic = Traffic([server.memory for server in self.servers], seed)
+        self.stack.callback(self.traffic.abandon)
+        self.traffic.start(self.traffic.over_http)
+        self.traffic.start(publisher.add)
+        self.traffic.start(self._produce, ids=False)
+
+    def _produce(self, turn: Turn) -> None:
+        """As a producer with a partitioner of its own would."""
+        value = msgspec.json.encode(turn)
+        message = Message(turn["user_id"].encode(), value)
+        self._loop.call(self._sender.send(_INBOX, {sum(value) % _PARTITIONS: [message]}))
+
+    def _kill_one(self, processes: Sequence[Process]) -> None:
+        process = self.random.choice(processes)
+        process.kill()
+        self.dwell(0, 3)
+        process.start()
+
+    def _freeze_worker(self) -> None:
+        worker = self.random.choice(self._workers)
+        worker.signal(signal.SIGSTOP)
+        self.dwell(_SESSION_SECONDS + 2, _SESSION_SECONDS + 4)
+        worker.signal(signal.SIGCONT)
+
+    def _kill_leader(self) -> None:
+        """It stays dead until writes are acknowledged without it."""
+        until(self._leaders, "every partition to have a leader and three replicas in sync")
+        node = self.random.choice(self._leaders() or [0])
+        self._cluster.kill(node)
+        self.dwell(1, 3)
+        self.traffic.await_progress()
+        self._cluster.start(node)
+
+    def _stop_cluster(self) -> None:
+        self._kill_brokers()
+        self.dwell(2, 6)
+        self._cluster.start()
+
+    def _kill_brokers(self) -> None:
+        for node in range(3):
+            self._cluster.kill(node)
+
+    def _leaders(self) -> list[int]:
+        """The log's, or none while the cluster could not spare a broker."""
+        try:
+            log, inbox = (self._loop.call(self._admin.known_topic(t)) for t in (_LOG, _INBOX))
+        except StorageError:
+            return []
+        return list(log.leaders.values()) if min(log.in_sync, inbox.in_sync) == 3 else []
+
+    async def _disconnect(self) -> None:
+        self._sender.close()
+        self._admin.close()
