@@ -33,6 +33,8 @@ _COLUMNS = pa.schema(
         ("timestamp", TIME),
     ]
 )
+COMPRESSED = True
+"""Compression hides text from a byte scan, so tests of erasure turn it off."""
 _APPENDS_PER_COMPACTION = 32
 _ROWS_PER_FRAGMENT = 16_384
 # A step holds the lock, so it must be short: embedding is slow, and copying is not.
@@ -121,10 +123,12 @@ class Episodes(Follower):
         return lancedb.connect(self._path, session=session)
 
     def _schema(self) -> pa.Schema:
-        if not self._dimensions:
-            return _COLUMNS
-        vector = pa.field("vector", pa.list_(pa.float32(), self._dimensions))
-        return _COLUMNS.append(vector).append(pa.field("chunks", pa.binary()))
+        fields = list(_COLUMNS)
+        if self._dimensions:
+            fields.append(pa.field("vector", pa.list_(pa.float32(), self._dimensions)))
+            fields.append(pa.field("chunks", pa.binary()))
+        plain = {"lance-encoding:compression": "none"}
+        return pa.schema([one if COMPRESSED else one.with_metadata(plain) for one in fields])
 
     def _project(self, ledgers: Ledgers, owners: deque[str], target: int) -> None:
         rows: list[tuple[Any, ...]] = []

@@ -73,7 +73,8 @@ class Recall:
         )
         found = {row: self._match(shelf, row) for row in islice(rows, limit + 5)}
         for match in list(found.values()):
-            if match.outdated and (row := self._current_row(match)) is not None:
+            exact = match.outdated and "identifier" in scores.explain(match.row)
+            if match.outdated and not exact and (row := self._current_row(match)) is not None:
                 current = shelf.items[row]
                 if row in found or (self.visible(current) and keep(current)):
                     _put_above(found.setdefault(row, self._match(shelf, row)), match)

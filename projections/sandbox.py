@@ -18,13 +18,15 @@ from turnlog.schemas.errors import InvalidInputError, LimitError
 from turnlog.schemas.settings import Settings
 
 _AT_ONCE = 4
+_CATALOGUE = re.compile(r"information_schema|duckdb_|sqlite_|pg_|query_table", re.IGNORECASE)
 _DERIVED = {"facts": "fact_history", "facts_at": "fact_history", "turns_at": "turns"}
 
 
 def tables_for(query: str, names: Collection[str]) -> list[str]:
-    """The tables that a query may read. One that names none may be asking what there is."""
+    """The tables that a query may read. One that asks what there is must see them all."""
     words = {_DERIVED.get(word, word) for word in re.findall(r"\w+", query.lower())}
-    return [name for name in names if name in words] or list(names)
+    named = [name for name in names if name in words]
+    return named if named and not _CATALOGUE.search(query) else list(names)
 
 
 class Sandbox:

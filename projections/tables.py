@@ -20,6 +20,8 @@ from turnlog.schemas.errors import StorageError
 VIEWS = files(__package__).joinpath("views.sql").read_text()
 _OWNERS = pa.schema([("owner", TEXT), ("seq", COUNT), ("tally", pa.binary())])
 _STALE = pa.schema([("owner", TEXT), ("unit", TEXT), ("seq", COUNT)])
+COMPRESSED = True
+"""Compression hides text from a byte scan, so tests of erasure turn it off."""
 _ROWS_PER_COMMIT = 40_000
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "threads": 1,
@@ -80,7 +82,7 @@ class Tables(Follower):
                 _wal(self._path).unlink(missing_ok=True)
                 self._copy.replace(self._path)
             finally:
-                self._db = duckdb.connect(self._path, config=_CONFIG)
+                self._db = self._connect()
 
     def differences(self, other: Path) -> list[str]:
         """How the rows in another file differ from these, by position and never by text."""
@@ -110,7 +112,7 @@ class Tables(Follower):
 
     def _open(self, head: int) -> tuple[int, dict[str, int]]:
         fresh = not self._path.exists()
-        self._db = duckdb.connect(self._path, config=_CONFIG)
+        self._db = self._connect()
         try:
             if fresh:
                 self._create()
@@ -123,6 +125,10 @@ class Tables(Follower):
         except BaseException:
             self._db.close()
             raise
+
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        plain = {} if COMPRESSED else {"force_compression": "uncompressed"}
+        return duckdb.connect(self._path, config={**_CONFIG, **plain})
 
     def _create(self) -> None:
         self._db.begin()

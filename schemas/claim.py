@@ -7,6 +7,7 @@ import msgspec
 
 FactKind = Literal["fact", "preference", "decision", "instruction", "event"]
 Change = Literal["state", "end", "correct", "deny"]
+ANY_ATTRIBUTE = "*"
 
 
 class Claim(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -19,6 +20,7 @@ class Claim(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     - `correct`: the value holds, and `replaces` (or else the value last stated) never did.
     - `deny`: the value never held.
 
+    A correction may give `*` as its attribute, to mean whichever last had the value `replaces`.
     Stating a value under `likes` ends it under `dislikes`, and the reverse.
     """
 

@@ -298,6 +298,7 @@ class RetireNode(Command[None], path="operator/retire", roles=OPERATOR):
 
 class Replay(Command[results.Report], path="operator/replay", roles=OPERATOR):
     verify: bool = False
+    reuse_vectors: bool = True
     embedder: str | None = None
     into: File | None = None
     until: Time | None = None

@@ -14,7 +14,7 @@ from turnlog.schemas.extraction import BadReplyError, Batch, Extractor, ModelBus
 from turnlog.schemas.results import Fact
 from turnlog.schemas.settings import Settings
 from turnlog.schemas.times import now, to_micros
-from turnlog.streams.extract import batch_limit, extract, next_batch
+from turnlog.streams.extract import batch_limit, bind_corrections, extract, next_batch
 
 Proposal = dict[str, TurnExtracted | None]
 """By turn id. None where nothing would change."""
@@ -38,7 +38,7 @@ def propose(
         _apply(scratch, event)
     limit, done = batch_limit(extractor, settings), 0
     while batch := next_batch(scratch, todo[done : done + limit], extractor, limit, spend):
-        for event in _patiently(batch, extractor, settings):
+        for event in bind_corrections(scratch, _patiently(batch, extractor, settings)):
             earlier = scratch.turns[event.turn_id].extractions
             generation = earlier[-1].event.generation if earlier else -1
             same = (

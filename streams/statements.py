@@ -5,7 +5,7 @@ import msgspec
 
 from turnlog.projections import guard
 from turnlog.projections.history import Version
-from turnlog.schemas.claim import Claim
+from turnlog.schemas.claim import ANY_ATTRIBUTE, Claim
 from turnlog.schemas.codec import random_id
 from turnlog.schemas.errors import HeldError
 from turnlog.schemas.events import Admitted, TurnRecorded
@@ -30,6 +30,7 @@ def remembered(user_id: str, text: str, settings: Settings) -> TurnRecorded:
     found = [
         msgspec.structs.replace(claim, pinned=True, confidence=1.0)
         for claim in RulesExtractor().extract(batch)
+        if claim.attribute != ANY_ATTRIBUTE
     ]
     claims = admit(batch, found, settings)[turn.id].claims
     stating = [one for one in claims if one.claim.change in ("state", "correct")]

@@ -17,7 +17,7 @@ from turnlog.schemas.extraction import BadReplyError, Batch, Extractor, ModelBus
 from turnlog.schemas.settings import Settings
 from turnlog.schemas.times import now
 from turnlog.streams.distill import Job, distill, due
-from turnlog.streams.extract import batch_limit, extract, is_offline, next_batch
+from turnlog.streams.extract import batch_limit, bind_corrections, extract, is_offline, next_batch
 from turnlog.streams.extractive import ExtractiveWriter
 from turnlog.streams.log import Log
 from turnlog.streams.loop import Loop, cause_of, logger
@@ -170,7 +170,10 @@ class Worker:
         except ExtractionStoppedError as error:
             self._halt = str(error), time.monotonic() + _PROBE_SECONDS
             return False
-        self._log.append([encode(event, tenant, owner) for event in events])
+        # The fold would drop what an erasure overtook, but only a purge would remove its bytes.
+        with self._ledgers.open(owner) as ledger:
+            living = [one for one in events if all(id in ledger.turns for id in one.sources)]
+        self._log.append([encode(event, tenant, owner) for event in living])
         return more or bool((batch or jobs) and not events)
 
     def _extract(self, owner: str, batch: Batch) -> list[AnyEvent]:
@@ -187,7 +190,8 @@ class Worker:
                 return []
             return [ExtractionFailed(turn.id, cause_of(error)) for turn in batch.turns]
         self._relax(owner)
-        return list(events)
+        with self._ledgers.open(owner) as ledger:
+            return list(bind_corrections(ledger, events))
 
     def _distill(
         self, owner: str, jobs: list[Job], spend: Callable[[ModelUsed], None]

@@ -34,6 +34,7 @@ export = group("export", "Write out a user, the tables or the whole log.", PANEL
 def replay(
     verify: Annotated[bool, typer.Option("--verify", help="Compare, and replace nothing.")] = False,
     embedder: Embedder = None,
+    reuse_vectors: Annotated[bool, typer.Option(help="Embed only what has no vector.")] = True,
     into: Annotated[Path | None, typer.Option(help="Write a new data folder here.")] = None,
     until: Annotated[str | None, typer.Option(help="Stop at this time. Needs --into.")] = None,
     data: Data = DATA,
@@ -45,7 +46,14 @@ def replay(
     # The setting would refuse a folder built with another model, which is what replay changes.
     with progress_bar("replaying") as progress:
         asked = None if verify else embedder or os.environ.get("TURNLOG_EMBEDDER") or None
-        command = build(Replay, verify=verify, embedder=embedder or asked, into=into, until=until)
+        command = build(
+            Replay,
+            verify=verify,
+            embedder=embedder or asked,
+            reuse_vectors=reuse_vectors,
+            into=into,
+            until=until,
+        )
         with opened(data, "default", progress=progress, embedder="") as backend:
             report = backend.run(command)
     show_report(report, json, "the live rows equal the replayed rows" if verify else "")

@@ -44,15 +44,15 @@ def replay(caller: Caller, command: commands.Replay) -> Report:
             return _verify(caller, problems)
         if problems:
             raise StorageError(f"{problems[0]}: stop this node and delete {node.folder.mirror}")
-        return _rebuild(caller, command.embedder)
+        return _rebuild(caller, command)
 
 
-def _rebuild(caller: Caller, embedder: str | None) -> Report:
+def _rebuild(caller: Caller, command: commands.Replay) -> Report:
     node = caller.node
     live, ledgers = node.stores, node.ledgers.frozen()
-    embedding = _embedding(node, embedder)
+    embedding = _embedding(node, command.embedder)
     with _aside(node, ledgers, embedding) as fresh:
-        if embedding.dimensions and embedding.name == live.embedding.name:
+        if command.reuse_vectors and embedding.name == live.embedding.name:
             fresh.episodes.reuse = partial(_reusable, live)
         counts = _build(caller, fresh, ledgers)
         live.replace_with(fresh)
@@ -96,7 +96,7 @@ def _into(caller: Caller, command: commands.Replay, target: Path) -> Report:
     settings = node.settings.model_copy(update={"kafka": None, "embedder": None})
     with closing(Node(folder, settings, Duties(project=False, work=False))) as copy:
         copy.stores.embedding = embedding
-        if embedding.dimensions and embedding.name == node.stores.embedding.name:
+        if command.reuse_vectors and embedding.name == node.stores.embedding.name:
             copy.stores.episodes.reuse = partial(_reusable, node.stores)
         return Report(_build(caller, copy.stores, copy.ledgers))
 
@@ -132,7 +132,7 @@ def _build(caller: Caller, stores: Stores, ledgers: Ledgers) -> dict[str, int]:
 
 def _reusable(live: Stores, owner: str) -> Vectors:
     try:
-        return live.episodes.vectors(owner)
+        return live.episodes.vectors(owner) if live.embedding.dimensions else {}
     except StorageError:
         return {}  # damage is what a replay is for: they are embedded again
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -78,15 +79,16 @@ def _started(folder: Path) -> Iterator[Peer]:
 
 
 def _python() -> Path:
-    """Made on first use."""
+    """Made on first use, with the same builds of the model's libraries as turnlog has."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "turnlog"
     home = cache / f"mem0-{_VERSION}"
     python, ready = home / "bin" / "python", home / "ready"
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(cache / "mem0.lock"):
         if not ready.exists():
-            packages = f"mem0ai=={_VERSION}", "onnxruntime", "tokenizers"
+            same = [f"{name}=={version(name)}" for name in ("onnxruntime", "tokenizers")]
+            install = ["-m", "pip", "install", "--quiet", f"mem0ai=={_VERSION}", *same]
             subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-            subprocess.run([python, "-m", "pip", "install", *packages], check=True, stdout=2)
+            subprocess.run([python, *install], check=True, stdout=2)
             ready.touch()
     return python

@@ -12,7 +12,7 @@ from turnlog.streams.rules.verbs import Predicate
 USER = "user"
 _MOST_SUBJECTS = 12
 
-_SUBJECT = re.compile(r"\b(?:i|we|my|our|user(?:'s)?) ", re.IGNORECASE)
+_SUBJECT = re.compile(r"[ ,;:(.—–-]([iI]|[wW][eE]|[mM][yY]|[oO]ur|OUR|[uU]ser(?:'s)?)(?= )")
 _NEXT_SUBJECT = re.compile(
     r" (?:i|we|he|she|they|you|who|which|that|(?:it|my \w+|the \w+)(?='s| is| was| has))\b"
     r"|(?:,| and| but) (?:it|my|the|his|her)\b",
@@ -30,14 +30,16 @@ class Clause(NamedTuple):
     """The sentence before the subject."""
     predicate: Predicate | None = None
     """None where `words` follow "my" or "our"."""
+    asserted: bool = True
+    """A question about "my dog" asserts nothing, but still takes the dog for granted."""
 
 
 def clauses(text: str, asks: bool) -> Iterator[Clause]:
     if not asks:
         yield from _without_pronoun(text)
-    for subject in islice(_SUBJECT.finditer(text), _MOST_SUBJECTS):
+    for subject in islice(_SUBJECT.finditer(f" {text}"), _MOST_SUBJECTS):
         lead, words = text[: subject.start()], text[subject.end() :]
-        word = subject[0].lower()
+        word = f"{subject[1].lower()} "
         if word.startswith("user") and lead.lower() not in ("", "the "):
             continue
         if word in ("i ", "we ", "user "):
@@ -49,15 +51,19 @@ def clauses(text: str, asks: bool) -> Iterator[Clause]:
         if first and asserted(lead, words, asks):
             yield first
             yield from found
+        elif first and word == "my " and _is_real(lead, words):
+            yield first._replace(asserted=False)
+
+
+def _is_real(lead: str, words: str) -> bool:
+    return not (lead and cue("unreal").search(lead)) and not cue("retracted").search(words)
 
 
 def asserted(lead: str, words: str, asks: bool) -> bool:
     """Whether a clause is stated, rather than asked, supposed, wished or reported."""
-    if lead and (cue("unreal").search(lead) or cue("subordinate").search(lead[-40:])):
+    if lead and (cue("subordinate").search(lead[-25:]) or cue("question").match(lead)):
         return False
-    if asks and (cue("question").match(lead) or not cue("question_follows").search(words)):
-        return False
-    return not (lead and cue("question").match(lead)) and not cue("retracted").search(words)
+    return (not asks or bool(cue("question_follows").search(words))) and _is_real(lead, words)
 
 
 def _predicates(about: str, words: str, lead: str) -> Iterator[Clause]:
@@ -76,7 +82,8 @@ def _predicates(about: str, words: str, lead: str) -> Iterator[Clause]:
             return
         rest = words[join.end() :]
         predicate = verbs.read(rest)
-        brief = words.count(" ", start, join.start()) < 5
+        part = words[start : join.start()]
+        brief = part.count(" ") < 5 and not cue("infinitive").search(part)
         if (
             predicate is None
             and previous.verb == "be"
@@ -98,13 +105,17 @@ def _is_finite(predicate: Predicate, previous: Predicate) -> bool:
 
 def _possessed(words: str, lead: str) -> Iterator[Clause]:
     if not cue("parted_with").search(lead[-20:]):
-        yield Clause(USER, words, lead)
+        # "One of my favourite films" is not the favourite.
+        one_of = lead.lower().endswith("one of ") and words.lower().startswith("fav")
+        yield Clause(USER, words, lead, asserted=not one_of)
     other = cue("third_party").match(words)
     if other and other["relation"].lower() != "friends" and not cue("as_object").search(lead[-12:]):
         rest = words[other.end() :].lstrip(", ")
         about = other["relation"].lower()
         if other["name"]:
             yield Clause(about, f"name is {other['name']}", lead)
+            # People have many friends, so what is said of one goes under that one's name.
+            about = other["name"] if about in WORDS["acquaintance"] else about
         if rest.startswith("'s ") and cue("own_detail").match(rest, 3):
             yield Clause(about, rest[3:], lead)
         else:
@@ -119,9 +130,11 @@ def _without_pronoun(text: str) -> Iterator[Clause]:
     word = first.lower()
     if word == "been" and cue("been_doing").match(rest):
         found = _predicates(USER, f"have {words}", "")
-    elif word in WORDS["elided_be"] and not cue("main_verb").search(rest):
-        found = _predicates(USER, f"am {words}", "")
-    elif word in WORDS["elided_subject"]:
+    elif word in WORDS["elided_be"] and cue("terse_be").match(words):
+        if cue("main_verb").search(rest):
+            return
+        found = _predicates(USER, f"am {'a ' * bool(cue('terse_fan').match(words))}{words}", "")
+    elif word in WORDS["elided_subject"] and not cue("imperative").match(words):
         found = _predicates(USER, words, "")
     elif word in WORDS["first_name"] and rest.partition(" ")[0] not in PREDICATES:
         found = _predicates(first.capitalize(), rest, "")

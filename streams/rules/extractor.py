@@ -6,22 +6,20 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from turnlog.schemas.claim import Change, Claim
+from turnlog.schemas.claim import ANY_ATTRIBUTE, Change, Claim
 from turnlog.schemas.extraction import Batch, Utterance
 from turnlog.streams.rules.dates import began
 from turnlog.streams.rules.findings import Finding, findings
-from turnlog.streams.rules.grammar import ATTRIBUTES, TRIGGERS, WORDS, cue
-from turnlog.streams.rules.sentences import Sentence, sentences, vocabulary
+from turnlog.streams.rules.grammar import ATTRIBUTES, WORDS, cue
+from turnlog.streams.rules.sentences import Sentence, plain, sentences, vocabulary
 from turnlog.streams.rules.wording import wording
 
 CONFIDENT = 0.9
 HEDGED = 0.5
 
-_STARTS = frozenset([*TRIGGERS, *(word.encode() for word in WORDS["personal"])])
-_OPENERS = frozenset(
-    word.encode() for word in WORDS["elided_be"] | WORDS["elided_subject"] | WORDS["first_name"]
-)
-
+_REQUESTS = frozenset(map(str.encode, WORDS["asks_to_remember"]))
+_SEVERAL = WORDS["acquaintance"] | WORDS["kin"] | {"cousin", "aunt", "uncle"}
+_SWAPS = frozenset(map(str.encode, WORDS["swaps"]))
 _OWN_CLAUSE = re.compile(r"\b(?:i|we|but|because|when|who|which|after|before|until)\b|;", re.I)
 
 
@@ -37,26 +35,17 @@ class RulesExtractor:
 
 def _claims(turn: Utterance) -> list[Claim]:
     claims: dict[tuple[str, str, str], Claim] = {}
-    parts = list(sentences(turn.text))
-    for number, sentence in enumerate(parts):
-        if not _is_promising(sentence.text):
-            continue
-        before = parts[number - 1].text if number else ""
-        after = parts[number + 1].text if number + 1 < len(parts) else ""
-        for claim in _sentence_claims(turn, sentence, before, after):
+    for sentence in sentences(turn.text):
+        for claim in _sentence_claims(turn, sentence):
             key = claim.about, claim.attribute, claim.value.casefold()
             # The last word on a value stands, but a passing mention adds nothing.
             if key not in claims or claims[key].change != claim.change or claim.pinned:
                 claims[key] = claim
+    if not claims:
+        return []
     homes = {claim.value for claim in claims.values() if claim.attribute == "home"}
     kept = [c for c in claims.values() if c.attribute != "location" or c.value not in homes]
     return _pair_denials(kept)
-
-
-def _is_promising(text: str) -> bool:
-    """Most sentences have no word that any pattern could start from."""
-    words = vocabulary(text)
-    return not (_STARTS.isdisjoint(words) and _OPENERS.isdisjoint(words[:6]))
 
 
 def _pair_denials(claims: list[Claim]) -> list[Claim]:
@@ -72,24 +61,48 @@ def _pair_denials(claims: list[Claim]) -> list[Claim]:
     ]
 
 
-def _sentence_claims(
-    turn: Utterance, sentence: Sentence, before: str, after: str
-) -> Iterator[Claim]:
-    request = cue("remember").match(sentence.text)
+def _sentence_claims(turn: Utterance, sentence: Sentence) -> Iterator[Claim]:
+    words = vocabulary(sentence.text)
+    request = None if _REQUESTS.isdisjoint(words) else cue("remember").match(sentence.text)
     if request and sentence.asks and not cue("request").match(sentence.text):
         request = None  # "Remember that match?" asks; it does not instruct
     text = sentence.text[request.end() :] if request else sentence.text
-    found = list(findings(text, sentence.asks and not request))
-    if not (found or request) or cue("joking").match(after):
+    found = findings(text, words, sentence.asks and not request)
+    stated = [finding for finding in found if not finding.passing]
+    if not stated and not _SWAPS.isdisjoint(words) and (swap := _swap(turn, sentence)):
+        yield swap
+    if not (found or request):
+        return
+    before, after = plain(sentence.before), plain(sentence.after)
+    if cue("joking").match(after):
         return
     pinned = bool(request or cue("remember_this").search(text) or _only_remember(before, after))
-    stated = [finding for finding in found if not finding.passing]
     if request and not stated and cue("worth_noting").match(text) and "[secret]" not in text:
         yield _note(turn, sentence, text)
         return
     for finding in found:
         change, replaces = _change(finding, text, before)
         yield _claim(turn, sentence, finding, change, replaces, pinned)
+
+
+def _swap(turn: Utterance, sentence: Sentence) -> Claim | None:
+    """ "I meant Houston, not Dallas" corrects whichever fact has the old value."""
+    text = sentence.text
+    match = cue("swap_old_first").search(text) or cue("swap_new_first").search(text)
+    if not match or sentence.asks or cue("unreal").search(text[: match.start()]):
+        return None
+    context = f"{plain(sentence.before)}. {text}"
+    if not (cue("misspoke").search(context) or cue("apology").search(context)):
+        return None
+    return Claim(
+        turn_id=turn.id,
+        attribute=ANY_ATTRIBUTE,
+        value=match["new"],
+        text=f"{turn.name or 'The user'} meant {match['new']}.",
+        quote=sentence.quote,
+        change="correct",
+        replaces=match["old"],
+    )
 
 
 def _only_remember(*neighbours: str) -> bool:
@@ -110,6 +123,8 @@ def _claim(
         cue("hedge_before").search(clause.lead) or cue("hedge_after").search(finding.tail)
     )
     second = attribute.second and ("also" in marks or bool(cue("second").search(sentence.text)))
+    # One friend's name does not replace another's.
+    second = second or (finding.attribute == "name" and clause.about in _SEVERAL)
     holds = change in ("state", "correct")
     return Claim(
         turn_id=turn.id,
@@ -166,6 +181,12 @@ def _valid_from(finding: Finding, now: datetime) -> datetime | None:
 
 
 def _attribute_name(finding: Finding) -> str:
+    # "I'm in college" must not replace "I study at NYU", nor "I'm a student" a job.
+    value = finding.value.lower()
+    if finding.attribute == "school" and value in WORDS["stage_of_school"]:
+        return "schooling"
+    if finding.attribute == "occupation" and value.rpartition(" ")[2] in WORDS["pupil"]:
+        return "student"
     if not finding.topic or finding.attribute not in ("favorite", "pet_name", "color"):
         return finding.attribute
     topic = cue("british").sub("or", finding.topic).replace(" ", "_")

@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from turnlog.schemas.claim import Change
 from turnlog.streams.rules.clauses import USER, Clause, asserted, clauses
 from turnlog.streams.rules.grammar import (
-    POSSESSIVES,
-    PREDICATES,
+    POSSESSIVE,
     SENTENCES,
     TRIGGERS,
     WORDS,
     Pattern,
+    candidates,
     cue,
 )
-from turnlog.streams.rules.sentences import vocabulary
 from turnlog.streams.rules.values import fill
 from turnlog.streams.rules.verbs import Predicate
 
@@ -37,37 +36,44 @@ class Finding:
     """Mentioned on the way to saying something else."""
 
 
-def findings(text: str, asks: bool) -> Iterator[Finding]:
+def findings(text: str, vocabulary: list[bytes], asks: bool) -> list[Finding]:
+    found: list[Finding] = []
     explained: set[int] = set()
     for clause in clauses(text, asks):
-        if clause.predicate:
-            found = _predicate(clause, clause.predicate)
-            explained.update([len(clause.lead)] if found else [])
-            yield from found
-        else:
-            yield from _first(POSSESSIVES, clause.words, clause)
-            yield from _mention(clause)
-    triggers = _TRIGGER_WORDS.intersection(vocabulary(text))
-    if not triggers:
-        return
+        if not clause.predicate:
+            if clause.asserted:
+                found += _first(candidates(POSSESSIVE, clause.words), clause.words, clause)
+            found += _mention(clause)
+        elif stated := _predicate(clause, clause.predicate):
+            explained.add(len(clause.lead))
+            found += stated
+    if triggers := _TRIGGER_WORDS.intersection(vocabulary):
+        found += _whole_sentence(text, asks, triggers, explained)
+    return found
+
+
+def _whole_sentence(
+    text: str, asks: bool, triggers: Iterable[bytes], explained: set[int]
+) -> Iterator[Finding]:
     for number in sorted({number for word in triggers for number in TRIGGERS[word]}):
         pattern = SENTENCES[number]
         match = pattern.regex.search(text)
         if match and (match.start() not in explained or not pattern.fallback):
             lead, words = text[: match.start()], text[match.start() :]
             request = asks and cue("request").match(text)
-            if asserted(lead, words, asks and not request):
+            gone = words.lower().startswith("my ") and cue("parted_with").search(lead[-20:])
+            if not gone and asserted(lead, words, asks and not request):
                 yield from _filled(pattern, match, Clause(USER, words, lead))
 
 
 def _predicate(clause: Clause, predicate: Predicate) -> list[Finding]:
     plain = f"{predicate.verb} {predicate.rest}"
     negated, over = predicate.negated, predicate.over
-    if negated and not over and (found := _first(PREDICATES["not"], f"not {plain}", clause)):
+    if negated and not over and (found := _first(candidates("not", plain), f"not {plain}", clause)):
         return found
     if negated and (over or predicate.past or predicate.verb in WORDS["modal"]):
         return []
-    found = _first(PREDICATES.get(predicate.verb, ()), plain, clause)
+    found = _first(candidates(predicate.verb, predicate.rest), plain, clause)
     if not (negated or over):
         return found
     # "I don't use Redis for sessions" does not say that Redis is gone.
@@ -107,13 +113,22 @@ def _filled(pattern: Pattern, match: re.Match[str], clause: Clause) -> list[Find
         if not values:
             return []
         tail = f"{tail} {match.string[match.end(slot.group) :]}".strip()
-        if values[0].attribute == "dislikes" and cue("restricted").match(tail):
+        if _is_qualified(values[0].attribute, clause.lead, tail):
             return []
         for name, value in values:
             # An ending goes to every attribute that the value could be held under.
             for attribute in [choice for choice, _ in slot.choices] if slot.ends else [name]:
                 found.append(Finding(attribute, value, change, clause, tail, topic, pattern.text))
     return found
+
+
+def _is_qualified(attribute: str, lead: str, tail: str) -> bool:
+    """Whether the words around a taste tie it to one occasion, or to part of the value."""
+    if attribute == "dislikes":
+        return bool(cue("restricted").match(tail))
+    if attribute == "prefers":
+        return bool(cue("for_now").search(f"{lead}|{tail}"))
+    return False
 
 
 def _mention(clause: Clause) -> Iterator[Finding]:

@@ -37,6 +37,10 @@ class Slot:
     """Attribute names, each with the tests of which a value must pass one."""
 
 
+POSSESSIVE = "my"
+
+_VERBS = re.compile(r"^[a-z|()]+ |^.*", re.DOTALL)
+_PLAIN_START = re.compile(r"([a-z]+|\([a-z |]+\)) (?![?*])")
 _SLOT = re.compile(r"\{(-?)([a-z][a-z_:,|]*)(?:=([^{}]+))?\}")
 
 
@@ -106,6 +110,33 @@ def _by_verb() -> dict[str, list[Pattern]]:
         for verb in re.split("[ <]", pattern.source)[0].strip("()").split("|"):
             index.setdefault(verb, []).append(pattern)
     return index
+
+
+def _next_words(words: str) -> list[str]:
+    """The words with which this part of a pattern must start, if it plainly lists them."""
+    match = _PLAIN_START.match(words.replace("an? ", "(a|an) ", 1))
+    return [one.split()[0] for one in match[1].strip("()").split("|")] if match else []
+
+
+@cache
+def _by_next_word(verb: str) -> dict[str, list[Pattern]]:
+    """A verb's patterns, in order, by the word after it. Under "" are those for any other word."""
+    if verb == POSSESSIVE:
+        starts = [(pattern, _next_words(pattern.source)) for pattern in POSSESSIVES]
+    else:
+        starts = [(one, _next_words(_VERBS.sub("", one.source))) for one in PREDICATES[verb]]
+    return {
+        word: [pattern for pattern, words in starts if not words or word in words]
+        for word in {"", *(word for _, words in starts for word in words)}
+    }
+
+
+def candidates(verb: str, rest: str) -> list[Pattern]:
+    """The patterns worth trying on the words after a verb, or after POSSESSIVE."""
+    if verb not in PREDICATES and verb != POSSESSIVE:
+        return []
+    index = _by_next_word(verb)
+    return index.get(rest.partition(" ")[0].lower()) or index[""]
 
 
 def _by_trigger() -> dict[bytes, list[int]]:

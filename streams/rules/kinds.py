@@ -23,6 +23,9 @@ _NOT_NAMES = frozenset[str]().union(
         ("nationality", "religion", "diet", "place", "tool", "tier", "job", "trait"),
     )
 )
+_AGENT = re.compile(r"(?:er|or|ist|ian|ant|ent|man|ic|ie|ee|at|ete|phile|head|worm|crat)s?$")
+_DEGREES = WORDS["trait"] | WORDS["condition"]
+_VERBS = (WORDS["plain_verb"] | WORDS["bare_verb"] | WORDS["errand"]) - {"work", "sleep", "check"}
 _PRODUCT = re.compile(r"[a-z][A-Z]|[a-zA-Z]\d|\.js$")
 _NOTABLE = WORDS["pastime"] | WORDS["place"] | WORDS["occasion"] | WORDS["school"]
 _DANGLING = WORDS["preposition"] | WORDS["adverb"] | WORDS["dangling"] | ARTICLES | JOINS
@@ -45,7 +48,9 @@ def accepted(slot: Slot, item: list[str]) -> Value | None:
             known = WORDS.get(test)
             passes = _passes(test, item, tokens, words) if known is None else endings & known
             if passes and not _refused(ATTRIBUTES[name], words):
-                return Value(name, " ".join(tokens))
+                # "A peanut allergy" and "allergic to peanuts" are one fact.
+                plural = name == "allergies" and words[-1] in WORDS["counted"]
+                return Value(name, " ".join(tokens) + "s" * plural)
     return None
 
 
@@ -63,6 +68,10 @@ def _bare(item: list[str], extent: Extent) -> list[str]:
         if item[start] == "The":
             break
         start += 1
+    if 0 < start < end - 1 and item[start] in ("little", "bit") and item[-1] in _DEGREES:
+        start += 1
+    if extent == "phrase":
+        end = next((at for at in range(start + 2, end - 1) if _is_aside(item, at)), end)
     if extent == "phrase" and (end - start > 8 or not WORDS["pointer"].isdisjoint(item)):
         # Keep what stands alone: "reading books", from "reading books about them".
         last = next((at for at, token in enumerate(item) if token in WORDS["pointer"]), end)
@@ -75,13 +84,25 @@ def _bare(item: list[str], extent: Extent) -> list[str]:
     return item[start:end]
 
 
+def _is_aside(item: list[str], at: int) -> bool:
+    """Where a phrase turns to its purpose ("to relax") or trails off ("in some places")."""
+    if item[at] == "to":
+        return item[at + 1] in _VERBS and item[at - 1] not in ("how", "learning", "able")
+    return item[at] in WORDS["preposition"] and item[at + 1] in ("some", "any", "certain")
+
+
 def _passes(test: str, item: list[str], tokens: list[str], words: list[str]) -> bool:
     match test:
         case "any":
             return _stands_alone(tokens, words)
         case "specific":
             owned = words[0] == "my" and words[-1] in _OWNED
-            return owned or (_stands_alone(tokens, words) and not _points(item, words))
+            general = not _points(item, words) and not _is_one_case(words)
+            return owned or (general and _stands_alone(tokens, words))
+        case "only_tiers":
+            return all(word in WORDS["tier"] for word in words) and item[:2] != ["the", "team"]
+        case "person":
+            return _is_person(words)
         case "proper":
             capital = tokens[0][0].isalpha() and not tokens[0].islower()
             return capital and words[0] not in WORDS["vague"]
@@ -107,6 +128,21 @@ def _stands_alone(tokens: list[str], words: list[str]) -> bool:
     return words[0] not in WORDS["vague"] or (
         tokens[0].istitle() and words[0] not in WORDS["vague_end"]
     )
+
+
+def _is_one_case(words: list[str]) -> bool:
+    """True for "mixing a packet" and "having to wait", which need their conversation."""
+    if len(words) < 3 or not words[0].endswith("ing"):
+        return False
+    if words[1] in ("a", "an"):
+        return words[0] not in WORDS["leisure_verb"]
+    return words[:2] == ["having", "to"]
+
+
+def _is_person(words: list[str]) -> bool:
+    head = words[: words.index("of")] if "of" in words[1:] else words
+    named = head[-1] in WORDS["sort_of_person"] or _AGENT.search(head[-1])
+    return bool(named) and head[-1] not in WORDS["not_identity"]
 
 
 def _points(item: list[str], words: list[str]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from turnlog.streams.rules.grammar import WORDS, cue
+from turnlog.streams.rules.grammar import TRIGGERS, WORDS, cue
 
 LONGEST = 400
 """Longer sentences are read in pieces, which keeps the work linear."""
@@ -39,60 +39,90 @@ _LONG_FORMS = {
     }.items()
     for spelling in (short, short.replace("'", ""))
 }
+_SPELLINGS = {"n": "and", "@": "at", "luv": "love", "alot": "a lot", "favs": "favorites"}
+_REWRITES = {
+    cased(short): long
+    for short, long in (_LONG_FORMS | _SPELLINGS).items()
+    for cased in (str.lower, str.capitalize, str.upper)
+    if cased(short) != "N"
+}
 _SYNONYMS = {
     " as well as ": " and ",
+    " way too ": " too ",
     " too many ": " ",
     " a lot of ": " ",
     " lots of ": " ",
     " a ton of ": " ",
+    " tons of ": " ",
+    " a bunch of ": " ",
+    " ended up moving ": " moved ",
+    " ended up switching ": " switched ",
     "i m ": "i am ",
     "i ve ": "i have ",
 }
-_LETTERS_ONLY = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
+_LETTERS_ONLY = bytes(byte | 32 if 97 <= byte | 32 <= 122 else 32 for byte in range(256))
+
+_STARTS = frozenset([*TRIGGERS, *map(str.encode, WORDS["personal"])])
+_OPENERS = frozenset(
+    map(str.encode, WORDS["elided_be"] | WORDS["elided_subject"] | WORDS["first_name"])
+)
+_REFERS_BACK = frozenset(map(str.encode, WORDS["refers_back"]))
 
 
 class Sentence(NamedTuple):
     quote: str
     """Exactly as in the turn."""
     text: str
-    """With contractions spelled out, single spaces and no closing punctuation."""
+    """As `plain` gives it."""
     asks: bool
+    before: str
+    after: str
+    """The neighbouring sentences, as typed."""
 
 
 def sentences(turn: str) -> Iterator[Sentence]:
+    """Leaves out the many sentences that have no word that a pattern could start from."""
     own = _own_words(turn)
-    previous, previous_at = "", 0
-    for start, end in _bounds(own):
-        raw = own[start:end].rstrip()
-        text, end = _plain(raw), start + len(raw)
-        if not text:
+    parts = [(start, raw) for start, end in _bounds(own) if (raw := own[start:end].rstrip())]
+    for number, (start, raw) in enumerate(parts):
+        words = vocabulary(raw)
+        if _STARTS.isdisjoint(words) and _OPENERS.isdisjoint(words[:4]):
             continue
-        if len(text) < 30 and previous and (whole := _spelled_out(previous, text)):
-            yield Sentence(turn[previous_at:end].strip(), whole, False)
-        else:
-            yield Sentence(turn[start:end].strip(), text, "?" in raw)
-        previous, previous_at = text, start
+        earlier, before = parts[number - 1] if number else (start, "")
+        after = parts[number + 1][1] if number + 1 < len(parts) else ""
+        text, end = plain(raw), start + len(raw)
+        refers = len(words) < 5 or not _REFERS_BACK.isdisjoint(words)
+        if refers and (whole := _spelled_out(before, text)):
+            yield Sentence(turn[earlier:end].strip(), whole, False, "", after)
+        yield Sentence(turn[start:end].strip(), text, "?" in raw, before, after)
 
 
 def vocabulary(text: str) -> list[bytes]:
     """The words of a text, in the form that is quickest to look up."""
-    return text.lower().encode("ascii", "replace").translate(_LETTERS_ONLY).split()
+    return text.encode("ascii", "replace").translate(_LETTERS_ONLY).split()
 
 
-def _plain(raw: str) -> str:
-    words = raw.replace("’", "'").replace("- ", " - ").rstrip(".!?… ").lstrip("-*• ").split()
-    text = " ".join([_LONG_FORMS.get(word.lower(), word) for word in words])
+def plain(raw: str) -> str:
+    """A sentence with contractions spelled out, single spaces and no closing punctuation."""
+    words = raw.replace("’", "'").replace("- ", " - ").rstrip(".!?… \n").lstrip("-*• ").split()
+    text = " ".join(map(_REWRITES.get, words, words)).replace(" ,", ",")
     for phrase, synonym in _SYNONYMS.items():
-        text = text.replace(phrase, synonym)
+        if phrase in text:
+            text = text.replace(phrase, synonym)
     return text
 
 
-def _spelled_out(previous: str, text: str) -> str | None:
-    """Completes a short sentence from the one before it, as in "Do you ski? I do"."""
-    if cue("same_for_me").match(text) and (asked := cue("asked_of_you").match(previous)):
+def _spelled_out(before: str, text: str) -> str | None:
+    """What a sentence says by pointing back, as in "Do you ski? I do"."""
+    if cue("same_for_me").match(text) and (asked := cue("asked_of_you").search(plain(before))):
         return f"I {'am ' * bool(asked['be'])}{asked['what']}"
-    if cue("fond_of_it").match(text) and (named := cue("named_last").search(previous[-50:])):
-        return f"I love {named['what']}"
+    if fond := cue("fond_of_it").search(text):
+        earlier = text[: fond.start()] if fond.start() > 6 else plain(before)
+        named = cue("named_last").search(earlier[-60:])
+        return f"I love {named[named.lastgroup]}" if named and named.lastgroup else None
+    if mine := cue("mine_is").search(text):
+        asked = cue("your_favorite").search(f"{plain(before)}, {text}")
+        return f"My favorite {asked['topic']} is {mine['what']}" if asked else None
     return None
 
 
@@ -100,7 +130,7 @@ def _own_words(turn: str) -> str:
     """The turn, at the same length, with code, captions, quotations and pasted text blanked."""
     if "```" in turn or ">" in turn or "[" in turn:
         turn = _CODE.sub(lambda match: "\n" * len(match[0]), turn)
-    if any(mark in turn for mark in ('"', "“", "`", " '", "‘")):
+    if '"' in turn or "“" in turn or "`" in turn or " '" in turn or "‘" in turn:
         turn = _QUOTED.sub(_blank_speech, turn)
     if ":" in turn and (pasted := cue("pasted").search(turn)):
         turn = turn[: pasted.end()]
@@ -111,16 +141,17 @@ def _blank_speech(match: re.Match[str]) -> str:
     return ";".ljust(len(match[0])) if _SPEECH.search(match[0]) else match[0]
 
 
-def _bounds(text: str) -> Iterator[tuple[int, int]]:
-    start = 0
+def _bounds(text: str) -> list[tuple[int, int]]:
+    bounds, start = [], 0
     for match in _END.finditer(text):
-        if match[0] == "." and _is_abbreviation(
-            text[max(start, match.start() - 6) : match.start()]
-        ):
-            continue
-        yield from _pieces(text, start, match.end())
-        start = match.end()
-    yield from _pieces(text, start, len(text))
+        end = match.end()
+        if match[0] != "." or not _is_abbreviation(text[max(start, end - 7) : end - 1]):
+            bounds.append((start, end))
+            start = end
+    bounds.append((start, len(text)))
+    if len(text) <= LONGEST:
+        return bounds
+    return [piece for start, end in bounds for piece in _pieces(text, start, end)]
 
 
 def _is_abbreviation(before: str) -> bool:

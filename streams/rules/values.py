@@ -76,6 +76,9 @@ def _items(tokens: list[str], extent: Extent, listed: bool) -> tuple[list[list[s
             break
         joins.pop()
         items.pop()
+        if extent == "phrase" and len(items[-1]) > 2 and items[-1][-2] in ("a", "an"):
+            # The comma of "making a warm, safe home" cut a noun from its adjective.
+            return items[:-1], ""
     return items, " ".join(tail)
 
 

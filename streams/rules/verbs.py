@@ -83,7 +83,7 @@ def _chain(words: list[str]) -> tuple[frozenset[str], list[str]]:
         if pair in _CHAIN or (pair in _STOPS and _is_habit(words[position + 2 :])):
             marks.add(pair)
             position += 2
-        elif word in _CHAIN or (word in _STOPS and following in _HABITS):
+        elif word in _CHAIN or _is_adverb(word, following) or (word in _STOPS and following in _HABITS):
             marks.add(word)
             position += 1
         elif word in ("started", "began") and following in _LASTING:
@@ -92,6 +92,10 @@ def _chain(words: list[str]) -> tuple[frozenset[str], list[str]]:
         else:
             break
     return frozenset(marks), words[position:]
+
+
+def _is_adverb(word: str, following: str) -> bool:
+    return word.endswith("ly") and following in PREDICATES and word not in WORDS["not_adverb"]
 
 
 def _is_habit(words: list[str]) -> bool:

@@ -1,0 +1,80 @@
+import pytest
+
+from turnlog import InvalidInputError, LimitError, Memory
+from turnlog.output import table_bytes
+
+
+@pytest.fixture(scope="module")
+def limited(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sql")
+    with Memory.open(
+        folder, embedder="none", sql_seconds=2, sql_memory_mb=64, sql_rows=99
+    ) as memory:
+        memory.add(["I live in Leeds.", "=cmd|' /C calc'!A0"], user_id="ana")
+        memory.wait()
+        yield memory, folder
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM turns",
+        "SELECT 1; SELECT 2",
+        "COMMIT; DROP VIEW turns",
+        "CREATE TEMP TABLE t AS SELECT 1",
+        "SET enable_external_access = true",
+        "ATTACH '{folder}/other.duckdb'",
+        "COPY turns TO '{folder}/out.csv'",
+        "INSTALL httpfs",
+        "SELECT * FROM read_blob('{folder}/log.sqlite')",
+        "SELECT * FROM read_text('{folder}/folder.json')",
+        "SELECT * FROM glob('{folder}/*')",
+        "FROM '{folder}/folder.json'",
+        "SELECT getenv('HOME')",
+        "SELECT * FROM feed",
+        "SELECT tenant FROM turns",
+        "SELEC 1",
+        "",
+    ],
+)
+def test_a_query_cannot_write_read_files_or_change_settings(limited, query):
+    memory, folder = limited
+    with pytest.raises(InvalidInputError):
+        memory.sql(query.format(folder=folder))
+    assert memory.sql("SELECT count(*) n FROM turns")["n"][0].as_py() == 2
+
+
+@pytest.mark.parametrize(
+    ("query", "limit"),
+    [
+        ("SELECT sum(hash(range)) FROM range(1e13::BIGINT)", "time limit"),
+        ("SELECT length(repeat('x', 3000000000))", "memory limit"),
+        ("SELECT list(range) FROM range(1e9::BIGINT)", "memory limit"),
+        ("FROM range(100)", "99 rows"),
+    ],
+)
+def test_limits_are_named_and_the_next_query_works(limited, query, limit):
+    memory, _ = limited
+    with pytest.raises(LimitError, match=limit):
+        memory.sql(query)
+    assert memory.sql("FROM range(99)").num_rows == 99
+
+
+def test_parameters_stay_text(limited):
+    query = "SELECT count(*) n FROM turns WHERE user_id = ?"
+    counts = [limited[0].sql(query, [user])["n"][0].as_py() for user in ("ana", "x' OR '1'='1")]
+    assert counts == [2, 0]
+
+
+def test_the_tables_can_be_discovered(limited):
+    names = set(limited[0].sql("SHOW TABLES")["name"].to_pylist())
+    assert names >= {"turns", "facts", "fact_history", "events", "rejected", "erasures"}
+    listed = limited[0].sql(
+        "SELECT table_name FROM information_schema.tables WHERE table_name <> 'turns'"
+    )
+    assert set(listed["table_name"].to_pylist()) == names - {"turns"}
+
+
+def test_csv_is_safe_to_open_in_a_spreadsheet(limited):
+    table = limited[0].sql("""SELECT content AS "@c", -1 AS n FROM turns WHERE content LIKE '=%'""")
+    assert table_bytes(table, "csv") == b"'@c,n\r\n'=cmd|' /C calc'!A0,-1\r\n"
