@@ -18,7 +18,9 @@ def start(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
         [sys.executable, "-I", __file__, *command],
         bufsize=0,
         stdin=subprocess.PIPE,
-        start_new_session=True,  # Ctrl-C is for the parent, which stops what it started
+        # Ctrl-C is for the parent, which stops what it started. A new session would also do, but
+        # Linux gives each session a share of the processor of its own, which defeats `nice`.
+        process_group=0,
         **options,
     )
 
