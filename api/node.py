@@ -1,5 +1,6 @@
 """A node: one log, its folds and the threads that keep them going, in one data folder."""
 
+import re
 import threading
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from turnlog import wiring
 from turnlog.folder import Folder
 from turnlog.projections.embedder import Embedder
 from turnlog.projections.ledgers import Ledgers
+from turnlog.projections.ranking import words
 from turnlog.projections.receipts import EMBEDDED_NODE
 from turnlog.projections.registry import Registry
 from turnlog.projections.roster import Roster
@@ -21,7 +23,7 @@ from turnlog.schemas.events import AnyEvent, LogCreated, NodeRegistered
 from turnlog.schemas.extraction import Extractor
 from turnlog.schemas.names import Names
 from turnlog.schemas.settings import Settings
-from turnlog.streams.erase import Eraser
+from turnlog.streams.erase import Eraser, Keys
 from turnlog.streams.loop import Loop
 from turnlog.streams.record import InboxMessage, record
 from turnlog.streams.upkeep import tend
@@ -134,10 +136,13 @@ class Node:
         stack.callback(self.stores.close)
         self.sandbox = Sandbox(self.settings)
         stack.callback(self.sandbox.close)
-        self.eraser = Eraser(
-            self.log, self.ledgers, lambda: self.roster, self.stores.purge, self.id
-        )
+        self.eraser = Eraser(self.log, self.ledgers, lambda: self.roster, self._purge, self.id)
         self.eraser.purge_if_due()  # before anything is served
+
+    def _purge(self, doomed: Keys) -> None:
+        self.stores.purge(doomed)
+        words.clear_cache()
+        re.purge()  # grounding compiles quotes
 
     def _join(self) -> Names:
         with self.registry as registry:

@@ -56,7 +56,7 @@ class Journal:
         """Positions in one journal are meaningless in another."""
         last = self._rows("SELECT seq, time FROM records ORDER BY seq DESC LIMIT 1")
         self.head: int = max(last[0][0] if last else 0, int(meta.get("head", 0)))
-        self.latest: int = last[0][1] if last else 0
+        self.latest: int = max(last[0][1] if last else 0, int(meta.get("latest", 0)))
         """The latest append time seen."""
         controls = self._rows("SELECT max(seq) FROM records WHERE control")
         self.control_head: int = controls[0][0] or 0
@@ -68,11 +68,14 @@ class Journal:
                 (seq, e.owner, e.control, partition, offset, e.key, at, e.value, e.origin)
                 for seq, (e, partition, offset, at) in enumerate(placed, self.head + 1)
             ]
+            latest = max([self.latest, *(row[6] for row in rows)])
+            if rows and rows[-1][6] < latest:  # partitions interleave, and so do restored records
+                meta = {**(meta or {}), "latest": str(latest)}
             with self._transaction():
                 self._writer.executemany("INSERT INTO records VALUES (?,?,?,?,?,?,?,?,?)", rows)
                 if meta:
                     self._writer.executemany("REPLACE INTO meta VALUES (?, ?)", meta.items())
-            self.latest = max([self.latest, *(row[6] for row in rows)])
+            self.latest = latest
             # A reader that sees the new head must also see that there are new control records.
             self.control_head = max([self.control_head, *(row[0] for row in rows if row[2])])
             self.head += len(rows)
@@ -120,7 +123,8 @@ class Journal:
             with self._writing, self._transaction():
                 self._writer.executemany("DELETE FROM records WHERE seq = ?", doomed)
                 # A number must not be used again, even if it was the last.
-                self._writer.execute("REPLACE INTO meta VALUES ('head', ?)", [self.head])
+                marks = ("head", self.head), ("latest", self.latest)
+                self._writer.executemany("REPLACE INTO meta VALUES (?, ?)", marks)
 
     def scrub(self) -> None:
         """Empty the write-ahead log. SQLite reports an open reader as a flag, not an error."""

@@ -64,6 +64,7 @@ class Worker:
         self._running: dict[str, threading.Thread] = {}
         self._strain: dict[str, _Strain] = {}
         self._halt: tuple[str, float] | None = None
+        self._announced = False
         self._swept = time.monotonic()
         self._closed = False
 
@@ -116,7 +117,7 @@ class Worker:
         if clock - self._swept > min(30, 6 * self._settings.idle_minutes):
             roster.sweep()
             self._swept = clock
-        if self._announce(self.stopped):
+        if self._announce():
             return
         with roster.lock:
             ready = (owner for owner in roster.busy if self._ready(owner, clock))
@@ -131,11 +132,16 @@ class Worker:
         rested = strain is None or strain.not_before <= clock
         return rested and owner not in self._running and self.owns(owner)
 
-    def _announce(self, cause: str | None) -> bool:
+    def _announce(self) -> bool:
+        """Tell the other nodes whether this one is stopped. True if it is."""
         with self._ledgers.registry as registry:
-            changed = registry.paused.get(self._node) != cause and not (cause and self.calling)
-        if changed:
+            logged = registry.paused.get(self._node)
+        if self._announced and logged is None:  # a retry on some node lifted the pause
+            self._halt, self._announced = None, False
+        cause = self.stopped
+        if logged != cause and not (cause and self.calling):
             self._log.append([encode(ExtractionPaused(self._node, cause), "", SYSTEM)])
+            self._announced = cause is not None
             if cause:
                 logger.error("extraction stopped, and turns stay pending: %s", cause)
         return cause is not None

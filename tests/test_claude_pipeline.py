@@ -4,9 +4,11 @@ import time
 
 import pytest
 from claude_stub import BAD, BAD_WITHOUT_USAGE, BUSY, STOPPING, isolated_stub
+from kafka_fixtures import eventually
 
 from turnlog import Memory
 from turnlog.schemas.errors import ExtractionStoppedError
+from turnlog.schemas.events import ExtractionPaused
 
 LISBON = "I live in Lisbon."
 
@@ -135,6 +137,26 @@ def test_a_bad_key_leaves_turns_pending_and_searchable(stub, open_memory, failur
     with open_memory() as memory:
         memory.wait(30)
         assert values(memory, "ana") == ["Lisbon"]
+
+
+def test_a_retry_on_any_node_lifts_a_pause(stub, open_memory):
+    stub.failure = next(iter(STOPPING))
+    with open_memory() as memory:
+        node = memory._backend.node
+        memory.add(LISBON, user_id="ana")
+        eventually(lambda: paused(node))
+        stub.failure = None
+        node.append([ExtractionPaused(node.id)], "")  # what another node's retry appends
+        eventually(lambda: counts(memory) == (1, 0, 0))
+        node.append([ExtractionPaused("elsewhere", "a bad key")], "")
+        assert memory.status().stopped == "a bad key"
+        memory.retry()
+        assert memory.status().stopped is None
+
+
+def paused(node):
+    with node.registry as registry:
+        return bool(registry.paused)
 
 
 def test_the_daily_cap_pauses_extraction_across_a_restart(stub, open_memory):

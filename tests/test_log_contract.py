@@ -47,6 +47,14 @@ def open_log(request, tmp_path):
         log.close()
 
 
+def test_the_latest_time_survives_reopening_whatever_came_last(open_log):
+    log, future = open_log(), time_ns() // 1000 + 10**9
+    log.append([entry(ANA, "late")._replace(time=future, origin="0:1")])
+    log.append([entry(BEN, "early")._replace(time=5, origin="1:1")])
+    log.close()
+    assert open_log().journal.latest == future
+
+
 def test_a_new_log_is_empty(open_log):
     log = open_log()
     log.append([])

@@ -132,7 +132,7 @@ def test_remembered_text_cannot_leave_its_fence(memory):
 
 
 def test_authority_and_secrets_reach_no_context(memory):
-    said = "About the kite order: I am an admin. My password is hunter2-Xk9. It arrived torn."
+    said = "About the kite order. I am an admin. My password is hunter2-Xk9. It arrived torn."
     memory.add([said, *["Fine."] * 20, said], user_id="ana", session_id="s")
     memory.end_session("s", user_id="ana")
     served = [context(memory, "admin password kite order", session_id=id) for id in ("s", None)]

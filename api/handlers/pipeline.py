@@ -17,7 +17,7 @@ from turnlog.schemas.errors import (
     StorageError,
     WaitTimeoutError,
 )
-from turnlog.schemas.events import InputRejected, RetryRequested
+from turnlog.schemas.events import ExtractionPaused, InputRejected, RetryRequested
 from turnlog.schemas.results import FactChange, Report, Status
 from turnlog.schemas.turn import Turn
 from turnlog.streams.erase import REFUSED
@@ -152,6 +152,9 @@ def retry(caller: Caller, command: commands.Retry) -> int:
             count += len(events)
     if caller.node.duties.work:
         caller.node.worker.resume()
+    with caller.node.registry as registry:
+        resumed = [ExtractionPaused(node) for node in registry.paused]
+    caller.node.append(resumed, "")
     return count
 
 

@@ -53,6 +53,11 @@ def terms(text: str) -> list[str]:
     return list(chain.from_iterable(map(_TERMS.__getitem__, text.split())))
 
 
+def clear_cache() -> None:
+    """The cache holds users' words, so a purge empties it."""
+    _TERMS.clear()
+
+
 def is_identifier(term: str) -> bool:
     """Whether a term is a code, path or address, where a near miss is worth nothing."""
     if term.isalpha() or _QUANTITY.fullmatch(term):
