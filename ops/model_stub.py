@@ -140,9 +140,10 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def do_POST(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        stub = self.server.stub
-        reply = stub.reply(request) if self.path == "/v1/messages" else (404, b"{}")
+        length, stub = int(self.headers["content-length"]), self.server.stub
+        sent, reply = self.rfile.read(length), None
+        if len(sent) == length:  # or the client died while sending
+            reply = stub.reply(json.loads(sent)) if self.path == "/v1/messages" else (404, b"{}")
         if reply is None:
             self.close_connection = True
             return
