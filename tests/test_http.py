@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import schemathesis
+from claude_stub import isolated_stub
 from hypothesis import HealthCheck, Phase, given, settings
 from memory_fixtures import serving
 from prometheus_client.parser import text_string_to_metric_families
@@ -23,8 +24,11 @@ MIB = 1 << 20
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("memory")) as served:
-        yield served
+    """A generated call can ask for the Claude extractor, so that has a stand-in."""
+    folder = tmp_path_factory.mktemp("http")
+    with pytest.MonkeyPatch.context() as patch, isolated_stub(patch, folder) as stub:
+        with serving(folder / "memory", claude_base_url=stub.url) as served:
+            yield served
 
 
 def client_of(server, tenant="default"):
@@ -238,7 +242,7 @@ def test_schemathesis_finds_no_server_error(server, tmp_path, monkeypatch):
     with client_of(server, "fuzzed") as http:
         http.post("/v1/turns", json=turn("I live in Lisbon."))
         schema = schemathesis.openapi.from_dict(http.get("/openapi.json").json())
-        headers, statuses = dict(http.headers), []
+        headers, statuses = {"Authorization": http.headers["Authorization"]}, []
     schema.validate()
     checks = [schemathesis.checks.not_a_server_error]
 
@@ -247,9 +251,7 @@ def test_schemathesis_finds_no_server_error(server, tmp_path, monkeypatch):
         @settings(max_examples=8, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
         @given(operation.as_strategy())
         def fuzz(case):
-            reply = case.call(
-                base_url=server.url, headers={"Authorization": headers["authorization"]}
-            )
+            reply = case.call(base_url=server.url, headers=headers, timeout=120)
             case.validate_response(reply, checks=checks)
             statuses.append(reply.status_code)
 

@@ -137,7 +137,8 @@ def test_each_role_is_let_in_where_it_is_allowed(served, http):
         assert http.get("/v1/whoami", headers=headers).json()["role"] == role
         for method, path in guarded_routes(served):
             if role in ROLES_OF[path]:
-                reply = http.request(method, path, json={"unknown": 1}, headers=headers)
+                body = None if method == "GET" else {"unknown": 1}
+                reply = http.request(method, path, json=body, headers=headers)
                 assert reply.status_code == (200 if method == "GET" else 400), (role, path)
 
 

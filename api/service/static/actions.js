@@ -23,12 +23,19 @@ export function action(label, right, run, kind = "") {
     running = false;
   };
   const barred = !can(right);
-  return h("button", { class: kind, disabled: barred, title: barred && needs(right), onclick }, label);
+  return h(
+    "button",
+    { class: kind, disabled: barred, title: barred && needs(right), onclick },
+    label,
+  );
 }
 
 export function openDialog(title, ...body) {
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() },
-    h("div", { class: "stack" }, h("h2", {}, title), body));
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, onclose: () => dialog.remove() },
+    h("div", { class: "stack" }, h("h2", {}, title), body),
+  );
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
@@ -50,6 +57,8 @@ export function ask({ title, body, verb, danger = false, submit, done }) {
       confirm.disabled = false;
     }
   };
-  const dialog = openDialog(title,
-    form({ class: "stack" }, send, body, error, h("div", { class: "row end" }, cancel, confirm)));
+  const dialog = openDialog(
+    title,
+    form({ class: "stack" }, send, body, error, h("div", { class: "row end" }, cancel, confirm)),
+  );
 }

@@ -19,7 +19,7 @@ export function signOut(reason = "") {
 
 export const can = (right) => session.role === "operator" || ROLES[right].includes(session.role);
 
-export const needs = (right) => `Needs an ${ROLES[right].join(" or ")} key.`;
+export const needs = (right, what = "This") => `${what} needs an ${ROLES[right].join(" or ")} key.`;
 
 export async function call(path, body = {}) {
   try {
@@ -32,7 +32,7 @@ export async function call(path, body = {}) {
 }
 
 export async function* pages(path, body) {
-  for (let offset = 0; offset !== null; ) {
+  for (let offset = 0; offset !== null;) {
     const page = await call(`${path}?limit=1000&offset=${offset}`, body);
     yield page.items;
     offset = page.next_offset;

@@ -23,11 +23,17 @@ export function clockControls(changed) {
   /** Valid time slides evenly. Known time comes in bursts, so it steps from record to record. */
   function span(history) {
     const now = Date.now();
-    const first = history.reduce((least, fact) => Math.min(least, Date.parse(fact.valid_from)), now);
+    const first = history.reduce(
+      (least, fact) => Math.min(least, Date.parse(fact.valid_from)),
+      now,
+    );
     const step = (now - first) / (VALID_STOPS - 1);
-    valid.stops = Array.from({ length: VALID_STOPS }, (_, index) => iso(first + (index - 1) * step));
-    const recorded = [...new Set(history.map((fact) => fact.recorded_at))]
-      .sort((a, b) => (sortable(a) < sortable(b) ? -1 : 1));
+    valid.stops = Array.from({ length: VALID_STOPS }, (_, index) =>
+      iso(first + (index - 1) * step),
+    );
+    const recorded = [...new Set(history.map((fact) => fact.recorded_at))].sort((a, b) =>
+      sortable(a) < sortable(b) ? -1 : 1,
+    );
     known.stops = recorded.length ? [iso(Date.parse(recorded[0]) - 1000), ...recorded] : [];
     show();
   }
@@ -40,11 +46,23 @@ const sortable = (time) => time.slice(0, 19) + time.slice(20, -1).padEnd(6, "0")
 
 function clock(name, meaning, set) {
   const slider = h("input", { type: "range", min: 0, "aria-label": `${name} slider` });
-  const exact = h("input", { type: "datetime-local", step: 1, max: "9999-12-31T23:59:59", "aria-label": name });
-  const reset = h("button", { "aria-label": `Reset ${name.toLowerCase()}`, onclick: () => set(null) }, "Reset");
+  const exact = h("input", {
+    type: "datetime-local",
+    step: 1,
+    max: "9999-12-31T23:59:59",
+    "aria-label": name,
+  });
+  const reset = h(
+    "button",
+    { "aria-label": `Reset ${name.toLowerCase()}`, onclick: () => set(null) },
+    "Reset",
+  );
   const self = { stops: [] };
   slider.addEventListener("input", () => set(self.stops[slider.value] ?? null));
-  exact.addEventListener("change", () => exact.validity.valid && set(exact.value ? iso(`${exact.value}Z`) : null));
+  exact.addEventListener(
+    "change",
+    () => exact.validity.valid && set(exact.value ? iso(`${exact.value}Z`) : null),
+  );
 
   self.show = (time, fallback) => {
     const shown = time ?? fallback;
@@ -56,8 +74,12 @@ function clock(name, meaning, set) {
     exact.classList.toggle("muted", time === null);
     reset.disabled = time === null;
   };
-  self.element = h("div", { class: "clock" },
+  self.element = h(
+    "div",
+    { class: "clock" },
     h("p", {}, h("b", {}, name), " ", h("span", { class: "muted" }, meaning)),
-    slider, h("div", { class: "row" }, exact, reset));
+    slider,
+    h("div", { class: "row" }, exact, h("span", { class: "muted" }, "UTC"), reset),
+  );
   return self;
 }

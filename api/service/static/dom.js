@@ -36,16 +36,49 @@ export const count = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 export const card = (title, extra, ...body) =>
-  h("section", { class: "card stack", "aria-label": title },
-    h("div", { class: "row spread" }, h("h2", {}, title), extra), body);
+  h(
+    "section",
+    { class: "card stack", "aria-label": title },
+    h("div", { class: "row spread" }, h("h2", {}, title), extra),
+    body,
+  );
 
 export const pairs = (entries) =>
-  h("dl", {}, entries.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  h(
+    "dl",
+    {},
+    entries.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 
 export const table = (headings, rows) =>
-  h("div", { class: "scroll" }, h("table", {},
-    h("thead", {}, h("tr", {}, headings.map((one) => h("th", { scope: "col" }, one)))),
-    h("tbody", {}, rows.map((row) => h("tr", {}, row.map((one) => h("td", {}, one)))))));
+  h(
+    "div",
+    { class: "scroll" },
+    h(
+      "table",
+      {},
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          headings.map((one) => h("th", { scope: "col" }, one)),
+        ),
+      ),
+      h(
+        "tbody",
+        {},
+        rows.map((row) =>
+          h(
+            "tr",
+            {},
+            row.map((one) => h("td", {}, one)),
+          ),
+        ),
+      ),
+    ),
+  );
 
 export function form(attributes, submit, ...children) {
   const onsubmit = (event) => {

@@ -16,8 +16,11 @@ export function confirmForget({ title, what, target, typed = false, done }) {
     body: [
       pairs([["User", target.user_id]]),
       h("p", {}, what, " This cannot be undone."),
-      typed && field("Type “forget” to confirm",
-        h("input", { required: true, pattern: "[Ff]orget", autocomplete: "off" })),
+      typed &&
+        field(
+          "Type “forget” to confirm",
+          h("input", { required: true, pattern: "[Ff]orget", autocomplete: "off" }),
+        ),
     ],
     submit: () => call("forget", target),
     done(receipt) {
@@ -35,27 +38,46 @@ export function watchReceipt(receipt_id) {
 
   async function poll() {
     let complete = false;
-    await load(() => call("receipt", { receipt_id }), (receipt) => {
-      complete = receipt.complete;
-      const next = h("div", {}, details(receipt));
-      if (next.textContent !== body.textContent) fill(body, [...next.children]); // keeps a selection
-    });
+    await load(
+      () => call("receipt", { receipt_id }),
+      (receipt) => {
+        complete = receipt.complete;
+        const next = h("div", {}, details(receipt));
+        if (next.textContent !== body.textContent) fill(body, [...next.children]); // keeps a selection
+      },
+    );
     if (!complete && dialog.open) setTimeout(poll, POLL_MS);
   }
   poll();
 }
 
-export const progress = (complete) => (complete ? tag("complete", "good") : tag("in progress", "warn"));
+export const progress = (complete) =>
+  complete ? tag("complete", "good") : tag("in progress", "warn");
 
 function details({ id, scope, requested_at, complete, stores, records, note }) {
   const states = Object.entries(stores);
   const value = states.filter(([, state]) => state !== "pending").length;
   return [
-    h("div", { class: "row spread" }, h("p", {}, "Already gone from every read."), progress(complete)),
+    h(
+      "div",
+      { class: "row spread" },
+      h("p", {}, "Already gone from every read."),
+      progress(complete),
+    ),
     h("progress", { value, max: states.length, "aria-label": "Stores done" }),
-    table(["Store", "State"], states.map(([store, state]) =>
-      [store, tag(state, ["pending", "retired"].includes(state) ? "warn" : "good")])),
-    pairs([["Receipt", h("code", {}, id)], ["Scope", scope], ["Requested", moment(requested_at)], ["Records", records]]),
+    table(
+      ["Store", "State"],
+      states.map(([store, state]) => [
+        store,
+        tag(state, ["pending", "retired"].includes(state) ? "warn" : "good"),
+      ]),
+    ),
+    pairs([
+      ["Receipt", h("code", {}, id)],
+      ["Scope", scope],
+      ["Requested", moment(requested_at)],
+      ["Records", records],
+    ]),
     muted(note),
   ];
 }

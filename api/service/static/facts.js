@@ -14,7 +14,12 @@ export function factsPanel(user_id, changed) {
   let timer;
   const plot = h("div", { class: "plot" });
   const summary = h("p", { class: "muted", "aria-live": "polite" });
-  const filter = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter facts", oninput: draw });
+  const filter = h("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter facts",
+    oninput: draw,
+  });
   const load = loader(plot);
   const clocks = clockControls(() => {
     clearTimeout(timer); // a drag asks once, when it pauses
@@ -32,23 +37,28 @@ export function factsPanel(user_id, changed) {
     return { ever, history: then ?? ever, holding: new Set(holding.map((fact) => fact.id)) };
   }
 
-  const refresh = () => load(read, (result) => {
-    shown = result;
-    if (selected && !shown.ever.some((fact) => fact.id === selected)) select(null);
-    clocks.span(shown.ever);
-    summary.textContent = describe(shown.holding.size, clocks.times);
-    draw();
-  });
+  const refresh = () =>
+    load(read, (result) => {
+      shown = result;
+      if (selected && !shown.ever.some((fact) => fact.id === selected)) select(null);
+      clocks.span(shown.ever);
+      summary.textContent = describe(shown.holding.size, clocks.times);
+      draw();
+    });
 
   function select(id) {
     selected = id;
-    detail.show(id);
+    detail
+      .show(id)
+      .then(() => id && detail.element.firstChild.scrollIntoView({ block: "nearest" }));
     for (const bar of plot.querySelectorAll(".bar")) bar.ariaPressed = bar.dataset.id === id;
   }
 
   function draw() {
     const wanted = filter.value.toLowerCase();
-    const facts = shown.history.filter((one) => `${topicOf(one)} ${one.value}`.toLowerCase().includes(wanted));
+    const facts = shown.history.filter((one) =>
+      `${topicOf(one)} ${one.value}`.toLowerCase().includes(wanted),
+    );
     if (!facts.length) return fill(plot, nothing(shown));
     const focused = plot.contains(document.activeElement) && document.activeElement.dataset.id;
     const at = clocks.times.valid_at ?? clocks.times.known_at;
@@ -58,8 +68,15 @@ export function factsPanel(user_id, changed) {
 
   onWidth(plot, () => plot.querySelector("svg") && draw());
   refresh();
-  const chart = card("Facts", filter, clocks.element, plot, h("div", { class: "row spread" }, summary, legend()));
-  return { element: h("div", { class: "facts" }, chart, detail.element), clocks: clocks.times, refresh };
+  const chart = card(
+    "Facts",
+    filter,
+    clocks.element,
+    plot,
+    h("div", { class: "row spread" }, summary, legend()),
+  );
+  const element = h("div", { class: "facts" }, chart, detail.element);
+  return { element, clocks: clocks.times, refresh, explainAgain: () => detail.show(selected) };
 }
 
 function describe(holding, { valid_at, known_at }) {
@@ -71,7 +88,10 @@ function describe(holding, { valid_at, known_at }) {
 function nothing({ ever, history }) {
   if (history.length) return empty("No fact matches the filter");
   if (ever.length) return empty("Nothing was known yet", muted("Move “Known at” forward."));
-  return empty("No facts", muted("Facts come from what a user says of themselves, such as where they live."));
+  return empty(
+    "No facts",
+    muted("Facts come from what a user says of themselves, such as where they live."),
+  );
 }
 
 function onWidth(element, react) {

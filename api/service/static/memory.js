@@ -42,11 +42,12 @@ export function memoryView() {
     start();
   }
 
-  /** Turns from elsewhere appear without a reload. */
+  /** Turns added or erased elsewhere show without a reload. */
   function onStatus(status) {
     if (status.error) return;
     if (seen && status.users !== seen.users) start();
     if (seen && (status.turns !== seen.turns || status.pending !== seen.pending)) page?.refresh();
+    if (seen && status.turns < seen.turns) page?.dropErased();
     seen = status;
   }
 
@@ -57,26 +58,43 @@ export function memoryView() {
 function userPage(user, { added, erased }) {
   const facts = factsPanel(user, () => recall.refresh());
   const recall = recallPanel(user, facts.clocks);
-  const forget = () => confirmForget({
-    title: "Forget this user",
-    what: "All of their turns, facts and summaries will be erased, from the past too.",
-    target: { user_id: user },
-    typed: true,
-    done: erased,
-  });
-  const heading = h("div", { class: "row spread" }, h("h1", {}, user), h("div", { class: "row" },
-    action("Add a turn", "write", () => addTurn(user, added)),
-    action("Forget user", "write", forget, "danger")));
-  return { element: [heading, facts.element, recall.element], refresh: facts.refresh };
+  const forget = () =>
+    confirmForget({
+      title: "Forget this user",
+      what: "All of their turns, facts and summaries will be erased, from the past too.",
+      target: { user_id: user },
+      typed: true,
+      done: erased,
+    });
+  const heading = h(
+    "div",
+    { class: "row spread" },
+    h("h1", {}, user),
+    h(
+      "div",
+      { class: "row" },
+      action("Add a turn", "write", () => addTurn(user, added)),
+      action("Forget user", "write", forget, "danger"),
+    ),
+  );
+  const dropErased = () => Promise.all([recall.refresh(), facts.explainAgain()]);
+  return { element: [heading, facts.element, recall.element], refresh: facts.refresh, dropErased };
 }
 
 function welcome(added) {
   const add = action("Add a turn", "write", () => addTurn("", added), "primary");
-  return h("div", { class: "card" }, can("analyse")
-    ? empty("No memory yet",
-      muted("Say something as a user and see the facts in it, or import past conversations."),
-      add, h("pre", {}, "turnlog import conversations.jsonl"))
-    : empty("Open a user", muted("Type their id to see what is remembered of them."), add));
+  return h(
+    "div",
+    { class: "card" },
+    can("analyse")
+      ? empty(
+          "No memory yet",
+          muted("Say something as a user and see the facts in it, or import past conversations."),
+          add,
+          h("pre", {}, "turnlog import conversations.jsonl"),
+        )
+      : empty("Open a user", muted("Type their id to see what is remembered of them."), add),
+  );
 }
 
 function addTurn(user, added) {
@@ -86,8 +104,16 @@ function addTurn(user, added) {
     verb: "Add",
     body: [
       field("User id", h("input", { name: "user_id", value: user, required: true })),
-      field("What they said", h("textarea",
-        { name: "content", rows: 3, placeholder, required: true, autofocus: user !== "" })),
+      field(
+        "What they said",
+        h("textarea", {
+          name: "content",
+          rows: 3,
+          placeholder,
+          required: true,
+          autofocus: user !== "",
+        }),
+      ),
       field("When, in UTC (empty means now)", h("input", { name: "when", type: "datetime-local" })),
     ],
     async submit({ user_id, content, when }) {

@@ -33,12 +33,20 @@ export function pipelineView() {
   const tiles = h("dl", { class: "tiles" });
   const failures = listing(
     "select user_id, id, failure from turns where status = 'failed' order by recorded_at desc",
-    ["User", "Turn", "Cause"], (row) => [row.user_id, row.id, row.failure]);
+    ["User", "Turn", "Cause"],
+    (row) => [row.user_id, row.id, row.failure],
+  );
   const erasures = listing(
     "select * from erasures order by complete, requested_at desc",
     ["Receipt", "Scope", "Requested", "Records", "State"],
-    (row) => [h("button", { class: "link", onclick: () => watchReceipt(row.id) }, row.id.slice(0, 12)),
-      row.scope, moment(row.requested_at), row.records, progress(row.complete)]);
+    (row) => [
+      h("button", { class: "link", onclick: () => watchReceipt(row.id) }, row.id.slice(0, 12)),
+      row.scope,
+      moment(row.requested_at),
+      row.records,
+      progress(row.complete),
+    ],
+  );
   const retry = async () => toast(`Retrying ${count(await call("retry"), "turn")}.`);
   let seen = {};
 
@@ -46,25 +54,43 @@ export function pipelineView() {
     const trouble = status.error ?? (status.stopped ? `Work is stopped: ${status.stopped}` : "");
     if (alert.textContent !== trouble) alert.textContent = trouble;
     if (status.error) return;
-    fill(tiles, Object.entries(TILES).map(([name, [label, tone]]) =>
-      h("div", { class: `card ${(status[name] && tone) || ""}`, role: "group", "aria-label": label },
-        h("dt", {}, label), h("dd", {}, status[name].toLocaleString("en")))));
+    fill(
+      tiles,
+      Object.entries(TILES).map(([name, [label, tone]]) =>
+        h(
+          "div",
+          { class: `card ${(status[name] && tone) || ""}`, role: "group", "aria-label": label },
+          h("dt", {}, label),
+          h("dd", {}, status[name].toLocaleString("en")),
+        ),
+      ),
+    );
     if (status.failed !== seen.failed) failures.refresh();
-    if (status.open_erasures !== seen.open_erasures || status.turns < seen.turns) erasures.refresh();
+    if (status.open_erasures !== seen.open_erasures || status.turns < seen.turns)
+      erasures.refresh();
     seen = status;
   }
 
-  const element = h("div", { class: "page single stack" }, h("h1", {}, "Pipeline"), alert, tiles,
+  const element = h(
+    "div",
+    { class: "page single stack" },
+    h("h1", {}, "Pipeline"),
+    alert,
+    tiles,
     card("Latest failures", action("Retry and resume", "admin", retry), failures.element),
-    card("Latest erasures", null, erasures.element));
+    card("Latest erasures", null, erasures.element),
+  );
   return { element, onStatus };
 }
 
 function listing(query, headings, cells) {
   const element = h("div", {}, muted(can("analyse") ? "Loading…" : needs("analyse")));
   const load = loader(element);
-  const refresh = () => can("analyse") && load(
-    () => call("sql", { query: `${query} limit ${LATEST}` }),
-    (rows) => fill(element, rows.length ? table(headings, rows.map(cells)) : muted("None.")));
+  const refresh = () =>
+    can("analyse") &&
+    load(
+      () => call("sql", { query: `${query} limit ${LATEST}` }),
+      (rows) => fill(element, rows.length ? table(headings, rows.map(cells)) : muted("None.")),
+    );
   return { element, refresh };
 }

@@ -21,7 +21,7 @@ export function schemaReader(definitions) {
       if (found.has(name)) return found;
       found.set(name, own);
     }
-    const inner = own.properties ? Object.values(own.properties) : own.anyOf ?? [own.items];
+    const inner = own.properties ? Object.values(own.properties) : (own.anyOf ?? [own.items]);
     for (const one of inner.filter(Boolean)) objects(one, found);
     return found;
   }
@@ -50,5 +50,7 @@ export function notesOn(schema) {
     "minimum" in own && `At least ${own.minimum}.`,
     "maximum" in own && `At most ${own.maximum}.`,
     "maxLength" in own && `Up to ${own.maxLength} characters.`,
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
 }

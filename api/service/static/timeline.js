@@ -6,14 +6,23 @@ import { day, ticks } from "./times.js";
 const [AXIS, BAR, LANE, PAD, SHORTEST, NAMES] = [26, 24, 29, 6, 12, 136];
 const pen = document.createElement("canvas").getContext("2d");
 
-export const neverHeld = (fact) => fact.valid_to === fact.valid_from && !["superseded", "ended"].includes(fact.ended);
+export const neverHeld = (fact) =>
+  fact.valid_to === fact.valid_from && !["superseded", "ended"].includes(fact.ended);
 
 export const topicOf = (fact) =>
   (fact.about === "user" ? "" : `${fact.about}: `) + fact.attribute.replaceAll("_", " ");
 
-export const legend = () => h("ul", { class: "legend row", "aria-label": "Legend" },
-  Object.entries({ holds: "true then", pinned: "pinned", past: "superseded or not yet true", wrong: "corrected or retracted" })
-    .map(([kind, text]) => h("li", { class: kind }, text)));
+export const legend = () =>
+  h(
+    "ul",
+    { class: "legend row", "aria-label": "Legend" },
+    Object.entries({
+      holds: "true then",
+      pinned: "pinned",
+      past: "superseded or not yet true",
+      wrong: "corrected or retracted",
+    }).map(([kind, text]) => h("li", { class: kind }, text)),
+  );
 
 /** `ever` fixes the scale, so that bars stay put while the clocks move. */
 export function timeline({ facts, ever, holding, at, selected, select, width }) {
@@ -25,18 +34,33 @@ export function timeline({ facts, ever, holding, at, selected, select, width }) 
   for (const [topic, own] of topics(facts)) {
     const top = y + PAD + (narrow ? 20 : 0);
     const placed = lanes(own.map((fact) => place(fact, scale)));
-    rows.push(svg("g", { role: "group", "aria-label": topic },
-      svg("line", { class: "rule", x1: 0, x2: width, y1: y, y2: y }),
-      svg("text", { class: "topic", x: 0, y: y + PAD + (narrow ? 8 : BAR / 2) },
-        svg("title", {}, topic), fit(topic, narrow ? width : NAMES - 8)),
-      placed.bars.map((one) => bar(one, top + one.lane * LANE, { holding, selected, select }))));
+    rows.push(
+      svg(
+        "g",
+        { role: "group", "aria-label": topic },
+        svg("line", { class: "rule", x1: 0, x2: width, y1: y, y2: y }),
+        svg(
+          "text",
+          { class: "topic", x: 0, y: y + PAD + (narrow ? 8 : BAR / 2) },
+          svg("title", {}, topic),
+          fit(topic, narrow ? width : NAMES - 8),
+        ),
+        placed.bars.map((one) => bar(one, top + one.lane * LANE, { holding, selected, select })),
+      ),
+    );
     y = top + placed.count * LANE + PAD - (LANE - BAR);
   }
   const cursor = scale.x(at ? Date.parse(at) : Date.now());
-  return svg("svg", { class: "timeline", width, height: y + 2, role: "group", "aria-label": "Timeline" },
+  return svg(
+    "svg",
+    { class: "timeline", width, height: y + 2, role: "group", "aria-label": "Timeline" },
     axis(scale, y),
-    svg("path", { class: "cursor", d: `M${cursor} ${AXIS}V${y}M${cursor - 4} ${AXIS - 6}h8l-4 6z` }),
-    rows);
+    svg("path", {
+      class: "cursor",
+      d: `M${cursor} ${AXIS}V${y}M${cursor - 4} ${AXIS - 6}h8l-4 6z`,
+    }),
+    rows,
+  );
 }
 
 function topics(facts) {
@@ -54,16 +78,21 @@ function scaleOf(facts, left, right) {
   const last = starts.reduce((a, b) => Math.max(a, b), Date.now());
   const first = starts.reduce((a, b) => Math.min(a, b), last - 300_000);
   const [start, end] = [first - (last - first) * 0.02, last + (last - first) * 0.2];
-  const x = (time) => left + Math.min(1, Math.max(0, (time - start) / (end - start))) * (right - left);
+  const x = (time) =>
+    left + Math.min(1, Math.max(0, (time - start) / (end - start))) * (right - left);
   return { start, end, left, right, x };
 }
 
 function axis({ start, end, left, right, x }, bottom) {
   const marks = ticks(start, end, Math.max(2, (right - left) / 72));
-  return svg("g", { "aria-hidden": "true" }, marks.map(({ time, label }) => [
-    svg("line", { class: "rule", x1: x(time), x2: x(time), y1: AXIS - 4, y2: bottom }),
-    svg("text", { class: "tick", x: Math.min(right - 28, Math.max(28, x(time))), y: 10 }, label),
-  ]));
+  return svg(
+    "g",
+    { "aria-hidden": "true" },
+    marks.map(({ time, label }) => [
+      svg("line", { class: "rule", x1: x(time), x2: x(time), y1: AXIS - 4, y2: bottom }),
+      svg("text", { class: "tick", x: Math.min(right - 28, Math.max(28, x(time))), y: 10 }, label),
+    ]),
+  );
 }
 
 /** The label goes inside a bar that has room, and otherwise on the side that has more. */
@@ -72,9 +101,12 @@ function place(fact, { x, left, right }) {
   const to = fact.valid_to ? Math.max(from + SHORTEST, x(Date.parse(fact.valid_to))) : right;
   const text = (fact.pinned ? "★ " : "") + fact.value;
   const room = { inside: to - from - 18, after: right - to - 6, before: from - left - 6 };
-  const side = room.inside >= Math.min(widthOf(text), 180) || room.inside >= Math.max(room.after, room.before)
-    ? "inside"
-    : room.after >= Math.min(widthOf(text), room.before) ? "after" : "before";
+  const side =
+    room.inside >= Math.min(widthOf(text), 180) || room.inside >= Math.max(room.after, room.before)
+      ? "inside"
+      : room.after >= Math.min(widthOf(text), room.before)
+        ? "after"
+        : "before";
   const label = fit(text, room[side]);
   const at = { inside: from + 9, after: to + 6, before: from - 6 - widthOf(label) }[side];
   const reach = side === "after" ? at + widthOf(label) + 8 : to;
@@ -93,7 +125,13 @@ function lanes(placed) {
 }
 
 function bar({ fact, from, to, label, at, side, first, reach }, y, { holding, selected, select }) {
-  const kind = neverHeld(fact) ? "wrong" : !holding.has(fact.id) ? "past" : fact.pinned ? "pinned" : "holds";
+  const kind = neverHeld(fact)
+    ? "wrong"
+    : !holding.has(fact.id)
+      ? "past"
+      : fact.pinned
+        ? "pinned"
+        : "holds";
   const notes = [period(fact), fact.ended, fact.pinned && "pinned"].filter(Boolean);
   const name = `${fact.value}: ${notes.join(", ")}`;
   const onkeydown = (event) => {
@@ -101,20 +139,30 @@ function bar({ fact, from, to, label, at, side, first, reach }, y, { holding, se
     event.preventDefault();
     select(fact.id);
   };
-  return svg("g",
+  return svg(
+    "g",
     {
-      class: `bar ${kind} ${side}`, role: "button", tabindex: 0, "data-id": fact.id, "aria-label": name,
-      "aria-pressed": String(fact.id === selected), onclick: () => select(fact.id), onkeydown,
+      class: `bar ${kind} ${side}`,
+      role: "button",
+      tabindex: 0,
+      "data-id": fact.id,
+      "aria-label": name,
+      "aria-pressed": String(fact.id === selected),
+      onclick: () => select(fact.id),
+      onkeydown,
     },
     svg("title", {}, name),
     svg("rect", { class: "target", x: first, y, width: reach - first, height: BAR }),
     svg("rect", { class: "shape", x: from + 1, y, width: to - from - 2, height: BAR, rx: 5 }),
-    svg("text", { x: at, y: y + BAR / 2 }, label));
+    svg("text", { x: at, y: y + BAR / 2 }, label),
+  );
 }
 
 export function period(fact) {
   if (neverHeld(fact)) return "never true";
-  return fact.valid_to ? `${day(fact.valid_from)} to ${day(fact.valid_to)}` : `since ${day(fact.valid_from)}`;
+  return fact.valid_to
+    ? `${day(fact.valid_from)} to ${day(fact.valid_to)}`
+    : `since ${day(fact.valid_from)}`;
 }
 
 const widthOf = (text) => pen.measureText(text).width;

@@ -17,27 +17,59 @@ export function userPicker(choose) {
 
   function draw() {
     if (!can("analyse")) {
-      return fill(results, muted(`Type an id and press Enter. Listing users: ${needs("analyse").toLowerCase()}`));
+      return fill(
+        results,
+        muted("Type an id and press Enter. ", needs("analyse", "Listing users")),
+      );
     }
     const found = matches();
     page = Math.max(0, Math.min(page, Math.ceil(found.length / PAGE) - 1));
     const focused = results.contains(document.activeElement) && document.activeElement.name;
-    fill(results,
+    fill(
+      results,
       h("ul", {}, found.slice(page * PAGE, (page + 1) * PAGE).map(item)),
-      found.length > PAGE ? pager(found.length) : muted(count(found.length, "user")));
+      found.length > PAGE ? pager(found.length) : muted(count(found.length, "user")),
+    );
     [...results.querySelectorAll("button")].find((one) => one.name === focused)?.focus();
   }
 
-  const item = (id) => h("li", {}, h("button",
-    { name: `user ${id}`, title: id, "aria-current": id === chosen && "true", onclick: () => choose(id) }, id));
+  const item = (id) =>
+    h(
+      "li",
+      {},
+      h(
+        "button",
+        {
+          name: `user ${id}`,
+          title: id,
+          "aria-current": id === chosen && "true",
+          onclick: () => choose(id),
+        },
+        id,
+      ),
+    );
 
   function pager(total) {
-    const turn = (name, sign, step, disabled) => h("button",
-      { name, "aria-label": name, class: "quiet", disabled, onclick: () => ((page += step), draw()) }, sign);
+    const turn = (name, sign, step, disabled) =>
+      h(
+        "button",
+        {
+          name,
+          "aria-label": name,
+          class: "quiet",
+          disabled,
+          onclick: () => ((page += step), draw()),
+        },
+        sign,
+      );
     const last = Math.min(total, (page + 1) * PAGE);
-    return h("div", { class: "row spread" }, turn("Previous users", "‹", -1, page === 0),
+    return h(
+      "div",
+      { class: "row spread" },
+      turn("Previous users", "‹", -1, page === 0),
       muted(`${page * PAGE + 1}–${last} of ${total.toLocaleString("en")}`),
-      turn("Next users", "›", 1, last === total));
+      turn("Next users", "›", 1, last === total),
+    );
   }
 
   async function list() {
@@ -57,13 +89,18 @@ export function userPicker(choose) {
   }
 
   function open() {
-    const id = users.includes(filter.value) ? filter.value : matches()[0] ?? filter.value;
+    const id = users.includes(filter.value) ? filter.value : (matches()[0] ?? filter.value);
     if (id) choose(id);
   }
 
   filter.addEventListener("input", () => ((page = 0), draw()));
   return {
-    element: h("aside", { class: "users stack", "aria-label": "Users" }, form({}, open, filter), results),
+    element: h(
+      "aside",
+      { class: "users stack", "aria-label": "Users" },
+      form({}, open, filter),
+      results,
+    ),
     reload: () => load(list, show),
     first: () => users[0],
     mark: (id) => ((chosen = id), draw()),
