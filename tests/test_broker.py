@@ -2,12 +2,13 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
 from kafka_fixtures import QUICK, admin_client, eventually, on_disk, require_jars
 
-from turnlog.ops.broker import Cluster, free_port
+from turnlog.ops.broker import Cluster, free_port, free_ports
 from turnlog.schemas import codec
 from turnlog.schemas.errors import FolderInUseError, InvalidInputError, TurnlogError
 from turnlog.schemas.events import SessionEnded
@@ -69,20 +70,26 @@ def test_a_broker_holds_its_folder_and_dies_with_its_killed_parent(tmp_path):
 
 @pytest.mark.kafka
 def test_three_brokers_outlive_a_leader_which_then_erases_too(tmp_path):
+    """Compaction takes the first record of the tombstones' segment. So the broker that returns
+    begins that segment later than the others did, and needs a later append to close it."""
     require_jars()
     secret, owner = codec.random_id(), codec.SYSTEM
-    doomed, kept = (codec.encode(SessionEnded(text), "default", owner) for text in (secret, "kept"))
-    with Cluster(tmp_path, [free_port() for _ in range(3)], QUICK) as cluster:
-        settings = Settings(kafka=cluster.bootstrap, kafka_partitions=3, compaction_seconds=1)
+    old, new, kept = (
+        codec.encode(SessionEnded(text), "default", owner) for text in (secret, "new", "kept")
+    )
+    with Cluster(tmp_path, free_ports(3), QUICK) as cluster:
+        settings = Settings(kafka=cluster.bootstrap, kafka_partitions=1, compaction_seconds=8)
         with closing(KafkaLog(settings, tmp_path / "mirror.db")) as log:
-            log.append([doomed])
+            log.append([old])
             topics = admin_client(cluster.bootstrap).list_topics(timeout=30).topics
             partition = topics[log.topics.events].partitions[0]
             assert len(partition.replicas) == 3
             cluster.kill(partition.leader)
+            log.append([new])
+            time.sleep(3)  # most of a segment's life
             log.append([kept])
-            log.remove(owner, [doomed.key])
-            eventually(lambda: log.removed(owner, [doomed.key]))
+            log.remove(owner, keys := [old.key, new.key])
+            eventually(lambda: log.removed(owner, keys))
             assert on_disk(tmp_path / f"node-{partition.leader}", secret)
             cluster.start(partition.leader)
             eventually(lambda: not on_disk(tmp_path, secret))

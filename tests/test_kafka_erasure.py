@@ -72,12 +72,15 @@ def inbox(site, broker):
     return [site.topic("inbox-")] if broker.folder else []
 
 
-def test_a_forgotten_user_is_in_no_file(site, broker, holding):
+@pytest.mark.parametrize("neighbours", [0, 100], ids=["all of a fragment", "1% of a fragment"])
+def test_a_forgotten_user_is_in_no_file(site, broker, holding, monkeypatch, neighbours):
+    monkeypatch.setattr("turnlog.projections.episodes.COMPRESSED", False)
+    monkeypatch.setattr("turnlog.projections.tables.COMPRESSED", False)
     user, city = unique(), unique()
     embedder = Embedder(city)
     vector = embedder.embed_query(city).tobytes()
     one, two = (site.open(name, work=False, embedder=embedder) for name in ("one", "two"))
-    others = [turn(f"user-{n % 9}", f"I love tea number {n}.") for n in range(100)]
+    others = [turn(f"user-{n % 9}", f"I love tea number {n}.") for n in range(neighbours)]
     said = turn(user, f"I live in {city}.", id="t1", session_id="s")
     site.publish([*others[:50], said, turn(user, city, role="wizard"), *others[50:]])
     assert_held(holding(city), *inbox(site, broker))
