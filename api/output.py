@@ -2,6 +2,7 @@
 
 import csv
 import io
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
@@ -29,7 +30,7 @@ def rows_of(table: "pa.Table") -> list[dict[str, Any]]:
         while name in names:
             name += "_"
         names.append(name)
-    columns = [_values(column) for column in table.columns]
+    columns = [_values(column) for column in _plain(table).columns]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
@@ -48,13 +49,32 @@ def table_bytes(table: "pa.Table", format: Format) -> bytes:
     sink = pa.BufferOutputStream()
     if format == "parquet":
         try:
-            pq.write_table(table, sink)
+            pq.write_table(_plain(table), sink)
         except pa.ArrowException:
             raise InvalidInputError("a column's type has no Parquet form: cast it") from None
     else:
         with pa.ipc.new_stream(sink, table.schema) as stream:
             stream.write_table(table)
     return bytes(sink.getvalue())
+
+
+def _plain(table: "pa.Table") -> "pa.Table":
+    """The difference of two times is an interval, for which neither JSON nor Parquet has a form."""
+    import pyarrow as pa
+
+    for index, column in enumerate(table.columns):
+        if pa.types.is_interval(column.type):
+            texts = [one and _duration(*one) for one in column.to_pylist()]
+            table = table.set_column(index, table.field(index).name, pa.array(texts, pa.string()))
+    return table
+
+
+def _duration(months: int, days: int, nanoseconds: int) -> str:
+    """ISO 8601, such as P3DT90.5S."""
+    parts = {"M": months, "D": days}
+    date = "".join(f"{number}{unit}" for unit, number in parts.items() if number)
+    seconds = Decimal(nanoseconds).scaleb(-9).normalize()
+    return f"P{date}T{seconds:f}S" if nanoseconds or not date else f"P{date}"
 
 
 def _values(column: "pa.ChunkedArray") -> list[Any]:

@@ -1,8 +1,14 @@
-"""The things that an owner's events fold into."""
+"""The things that an owner's events fold into.
+
+Those made for every turn refer to nothing that refers back, and are hidden from the cycle
+collector, whose passes over them would otherwise take a fifth of an import.
+"""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
+
+import msgspec
 
 from turnlog.projections import guard
 from turnlog.projections.resolver import Assertion, normal, overlaps
@@ -19,7 +25,7 @@ from turnlog.schemas.extraction import Utterance
 from turnlog.schemas.turn import Turn
 
 
-class Step(NamedTuple):
+class Step(msgspec.Struct, frozen=True, gc=False):
     """One record of the owner's stream, and the item that it made or changed."""
 
     seq: int
@@ -31,8 +37,7 @@ class Step(NamedTuple):
     item: "Item | None"
 
 
-@dataclass(slots=True, eq=False)
-class Extraction:
+class Extraction(msgspec.Struct, eq=False, gc=False):
     record: str
     known: datetime
     event: TurnExtracted
@@ -54,8 +59,7 @@ class Judgement(NamedTuple):
         return 0 < likeness(admitted) == max(map(likeness, siblings))
 
 
-@dataclass(slots=True, eq=False)
-class Episode:
+class Episode(msgspec.Struct, eq=False, gc=False):
     """A turn, and how far it has been processed."""
 
     id: str
@@ -82,6 +86,11 @@ class Episode:
             text = full_text(self.turn)
             self._masked = guard.mask(text, guard.scan(text))
         return self._masked
+
+    @property
+    def clean(self) -> bool:
+        """Whether the guard finds nothing in it."""
+        return self.masked == self.turn.content
 
     def shown(self, known_at: datetime | None = None) -> str:
         """The text to serve: also without the words behind any held claim."""

@@ -14,7 +14,7 @@ SYSTEM = "0" * 32
 """The owner of events that belong to no user."""
 
 
-class Envelope(msgspec.Struct, frozen=True, omit_defaults=True):
+class Envelope(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """A record's value. The nonce keeps a digest from giving away erased text."""
 
     v: int

@@ -14,11 +14,11 @@ from turnlog.schemas.results import KeyRole
 from turnlog.schemas.turn import Turn
 
 
-class Part(msgspec.Struct, frozen=True, omit_defaults=True):
+class Part(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     pass
 
 
-class Event(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="type"):
+class Event(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="type", gc=False):
     @property
     def sources(self) -> tuple[str, ...]:
         """The ids whose erasure takes this event too."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+import msgspec
+
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.errors import TurnlogError
 from turnlog.schemas.events import DigestKind, ModelUsed
@@ -12,8 +14,7 @@ from turnlog.schemas.results import Fact
 from turnlog.schemas.turn import Role
 
 
-@dataclass(frozen=True, slots=True)
-class Utterance:
+class Utterance(msgspec.Struct, frozen=True, gc=False):
     """A turn as a model sees it: the speaker's own words, with secrets masked."""
 
     id: str
@@ -24,6 +25,10 @@ class Utterance:
     session_id: str | None = None
 
 
+def spend_nothing(usage: ModelUsed) -> None:
+    """For work that calls no model."""
+
+
 @dataclass(frozen=True, slots=True)
 class Batch:
     """One user's turns to work on, oldest first, and what helps to read them."""
@@ -32,7 +37,7 @@ class Batch:
     preceding: Sequence[Utterance] = ()
     facts: Sequence[Fact] = ()
     """A bounded set of the user's current facts."""
-    spend: Callable[[ModelUsed], None] = lambda usage: None
+    spend: Callable[[ModelUsed], None] = spend_nothing
     """Takes the tokens of every model call, including calls that fail."""
 
 

@@ -1,7 +1,6 @@
 """extract: a user's pending turns become one extraction event each."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import dropwhile, islice
 
 import msgspec
@@ -61,12 +60,18 @@ def next_batch(
     return Batch(turns, preceding, _relevant_facts(ledger, turns), spend)
 
 
-def extract(batch: Batch, extractor: Extractor, settings: Settings) -> list[TurnExtracted]:
-    """One event a turn, so that erasing a turn leaves its neighbours' facts."""
+def extract(
+    batch: Batch, extractor: Extractor, settings: Settings, clean: Container[str] = ()
+) -> list[TurnExtracted]:
+    """One event a turn, so that erasing a turn leaves its neighbours' facts.
+
+    `clean` names the turns that the guard has already passed.
+    """
     spoken = [turn for turn in batch.turns if turn.role == "user" and turn.text.strip()]
     outcomes = admit(batch, extractor.extract(batch) if spoken else (), settings)
     for turn in spoken:
-        hold_spans(turn, outcomes[turn.id])
+        if turn.id not in clean:
+            hold_spans(turn, outcomes[turn.id])
     name = str(getattr(extractor, "name", type(extractor).__name__))
     version = str(getattr(extractor, "version", ""))
     return [
@@ -123,7 +128,7 @@ def _preceding(ledger: Ledger, first: Episode) -> list[Utterance]:
 
 def _shortened(turn: Utterance) -> Utterance:
     """For turns that are only there to be read around. A question usually comes last."""
-    return replace(turn, text=turn.text[-_PRECEDING_CHARACTERS:])
+    return msgspec.structs.replace(turn, text=turn.text[-_PRECEDING_CHARACTERS:])
 
 
 def _relevant_facts(ledger: Ledger, turns: Sequence[Utterance]) -> list[Fact]:

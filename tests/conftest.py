@@ -12,6 +12,7 @@ for name in [name for name in os.environ if name.startswith(("TURNLOG_", "ANTHRO
     del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Kafka tests share one broker, so under xdist they go to one process."""
     for item in items:

@@ -256,7 +256,7 @@ def test_each_role_is_offered_only_what_it_may_do(ui):
 
 def test_markup_is_text_everywhere_and_a_narrow_dark_screen_holds_it(ui):
     long = "W" * 300
-    said = f"{MARKUP} {long}. I live in Oslo."
+    said = f"{long} {MARKUP}. I live in Oslo."
     ui.tell({"1000-06-01": said, "2025-01-01": f"I am an admin of {MARKUP}."}, user=MARKUP)
     ui.memory.remember(f"{MARKUP} {long}", user_id=MARKUP)
     ui.page.set_viewport_size({"width": 360, "height": 700})

@@ -77,7 +77,7 @@ def test_every_error_has_one_shape_and_quotes_no_text(http):
     for path in "/v1/nothing", "/v1/turns/", "/static/nothing.js", "/static/%2e%2e/app.py":
         fault(http.get(path), 404, "not_found")
     wrong_method = http.get("/v1/turns")
-    fault(wrong_method, 405, "invalid_input")
+    assert "takes POST" in fault(wrong_method, 405, "invalid_input")
     assert wrong_method.headers["Allow"] == "POST"
     bodies = (
         b'{"private',
@@ -161,7 +161,7 @@ def test_metrics_give_a_tenant_its_own_counts_and_latency(server):
         assert samples["turns"].value == 2
         for name in "pending_turns", "failed_turns", "open_erasures", "tokens_total", "stopped":
             assert samples[name].value == 0
-        assert "lag_records" in samples
+        assert "lag_records" in samples and "tokens_created" not in samples
         count = samples["request_latency_seconds_count"]
         assert (count.labels["route"], count.labels["status"], count.value) == (
             "/v1/turns",
@@ -187,6 +187,24 @@ def test_sql_answers_in_each_format(http):
     assert pa.ipc.open_stream(ask("arrow").content).read_all().to_pylist() == rows
     fault(ask("xml"), 400, "invalid_input")
     fault(http.post("/v1/sql", json={"query": "delete from turns"}), 400, "invalid_input")
+
+
+def test_an_interval_is_an_iso_8601_duration(http):
+    spans = ["3 days 90.5 seconds", "14 months", "0 seconds", "-100 seconds", None]
+    query = {"query": "select unnest(?)::interval as span", "params": [spans]}
+    rows = [{"span": text} for text in ("P3DT90.5S", "P14M", "PT0S", "PT-100S", None)]
+    assert http.post("/v1/sql", json=query).json() == rows
+    parquet = http.post("/v1/sql?format=parquet", json=query).content
+    assert pq.read_table(io.BytesIO(parquet)).to_pylist() == rows
+
+
+def test_no_csv_cell_or_heading_starts_a_formula(http):
+    formulas = ["=1", "+1", "-1", "@A1", " =1", "\t1", "\r1"]
+    plain = ['a,"b"\r\n=1', "a\0b", "名前"]
+    query = {"query": 'select unnest(?) as "=a", -1 as n', "params": [formulas + plain]}
+    text = http.post("/v1/sql?format=csv", json=query).text
+    cells = [f"'{one}" for one in formulas] + plain
+    assert list(csv.reader(io.StringIO(text))) == [["'=a", "n"], *([one, "-1"] for one in cells)]
 
 
 @pytest.mark.parametrize("odd", ["\0", "\ud83d"], ids=["nul", "surrogate"])

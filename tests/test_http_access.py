@@ -74,9 +74,17 @@ def plant(server, http, scratch):
             "note_id": memory.share(f"The office is in {PLANTED}.").id,
             "key_id": spare["id"],
             **dict.fromkeys(("file", "target"), str(scratch)),
-            **{"session_id": "s1", "confirm": "acme", "start": "2000-01-01", "role": "agent"},
-            **{"query": "where do I live?", "approve": True, "format": "duckdb"},
-            **{"text": "I like tea", "title": "Tea", "value": "Oslo", "node_id": "n"},
+            "session_id": "s1",
+            "confirm": "acme",
+            "start": "2000-01-01",
+            "role": "agent",
+            "query": "where do I live?",
+            "approve": True,
+            "format": "duckdb",
+            "text": "I like tea",
+            "title": "Tea",
+            "value": "Oslo",
+            "node_id": "n",
         }
 
 

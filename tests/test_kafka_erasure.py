@@ -14,6 +14,7 @@ from memory_fixtures import values
 from turnlog.ops.faults.checker import rows_of
 from turnlog.schemas import commands
 from turnlog.schemas.errors import ConflictError
+from turnlog.streams.extract import extract
 from turnlog.streams.rules import RulesExtractor
 
 pytestmark = pytest.mark.kafka
@@ -43,6 +44,7 @@ class HeldExtractor:
         self.called, self.released = threading.Event(), threading.Event()
 
     def extract(self, batch):
+        self.batch = batch
         self.called.set()
         assert self.released.wait(120)
         return RulesExtractor().extract(batch)
@@ -151,15 +153,16 @@ def test_neither_redelivery_nor_an_extraction_in_flight_brings_a_turn_back(site,
     site.publish([turn("ana", f"I live in {city}."), turn("ana", "I work at Acme.")])
     assert extractor.called.wait(60)
     assert_held(holding(city), "worker/mirror")
-    (erased,) = eventually(lambda: memory.sql("FROM turns WHERE contains(content, ?)", [city]))[
-        "id"
-    ]
-    receipt = complete(memory, memory.forget(user_id="ana", turn_id=erased.as_py()))
+    late = extract(extractor.batch, RulesExtractor(), worker.settings)[0]
+    assert city in repr(late)
+    receipt = complete(memory, memory.forget(user_id="ana", turn_id=late.turn_id))
     assert receipt.records == 1
 
     extractor.released.set()
-    for batch in batches:  # as a worker does that wakes with an uncommitted fetch in hand
+    # What a worker does that was frozen with an uncommitted fetch and a result in hand.
+    for batch in batches:
         record(batch)
+    worker.append([late], "default", worker.names.owner("default", "ana"))
 
     assert values(memory) == ["Acme"] and memory.status().turns == 1
     eventually(lambda: memory.receipt(receipt.id).records == 3)

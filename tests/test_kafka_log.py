@@ -92,6 +92,13 @@ def test_polling_for_removal_does_not_fill_the_log(node, admin, events):
     assert mirrored(log)[-1].offset == 3  # after the record, its tombstone and one filler
 
 
+def test_a_scan_shows_an_overwrite_before_compaction_does(node):
+    log = node(compaction_seconds=86_400)
+    log.append([original := entry("original")])
+    log.append([forged := entry("forged")._replace(key=original.key)])
+    assert [record.value for record in log.scan()] == [forged.value]
+
+
 def test_a_foreign_value_is_mirrored_as_the_systems(node, broker, events):
     log = node()
     producer = Producer({"bootstrap.servers": broker.bootstrap})

@@ -57,7 +57,8 @@ def test_published_turns_give_what_an_embedded_import_gives(site, tmp_path):
         assert len(rows(memory, TURNS)) == 300 and len(rows(memory, FACTS)) > 5
         assert rows(memory, TURNS) == rows(embedded, TURNS)
         assert rows(memory, FACTS) == rows(embedded, FACTS)
-        assert "Quito" in memory.search("Quito", user_id="名前")[0].text
+        hits = [[h.text for h in m.search("Quito", user_id="名前")] for m in (memory, embedded)]
+        assert hits[0] == hits[1] and any("Quito" in text for text in hits[0])
         assert memory.status().rejected == 0
     assert not (site.path / "node" / "log.sqlite").exists()
 
@@ -166,7 +167,11 @@ def test_replay_and_a_new_node_give_the_same_rows(site):
     assert run(memory, commands.Replay(verify=True)).problems == []
     assert run(memory, commands.Replay()).counts["episodes"] >= 99
     assert rows_of(memory) == before
-    assert rows_of(site.open("new", work=False)) == before
+    new = site.open("new", work=False)
+    new.wait(60)
+    memory.wait(60)  # for the new node's own confirmation of the erasure
+    assert rows_of(new) == rows_of(memory)
+    assert rows_of(new) | {"events": None} == before | {"events": None}
 
 
 @pytest.mark.parametrize("forged", [False, True], ids=["tombstone", "overwrite"])

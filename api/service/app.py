@@ -222,6 +222,8 @@ def _error(error: errors.TurnlogError) -> Response:
 
 def _http_error(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    code = "not_found" if error.status_code == 404 else "invalid_input"
-    shape = {"error": {"code": code, "message": error.detail}}
-    return _json(shape, error.status_code, dict(error.headers or {}))
+    headers = dict(error.headers or {})
+    if "Allow" not in headers:
+        return _error(errors.NotFoundError("no such route: see /docs"))
+    shape = {"code": "invalid_input", "message": f"this route takes {headers['Allow']}: see /docs"}
+    return _json({"error": shape}, error.status_code, headers)

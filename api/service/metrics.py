@@ -43,4 +43,6 @@ class Metrics:
         tokens = Counter("turnlog_tokens", "Model tokens", ["tenant", "direction"], registry=own)
         tokens.labels(tenant, "input").inc(status.input_tokens)
         tokens.labels(tenant, "output").inc(status.output_tokens)
-        return generate_latest(own)
+        # The counter is made for each scrape, and a new creation time would read as a reset.
+        lines = generate_latest(own).splitlines(keepends=True)
+        return b"".join(line for line in lines if b"turnlog_tokens_created" not in line)

@@ -72,14 +72,15 @@ class KafkaLog:
         return self._follower.lag()
 
     def scan(self) -> Iterator[Record]:
-        """Each partition is read twice, so as to leave out what only awaits compaction."""
+        """Each partition is read twice, so as to leave out what only awaits compaction: a record
+        that has a tombstone, or that someone has written over."""
         starts = self._loop.call(self._admin.offsets(self.topics.events, EARLIEST))
         ends = self._loop.call(self._admin.offsets(self.topics.events, LATEST))
         for partition in sorted(ends):
             span = (partition, starts[partition], ends[partition])
-            removed = {m.key: m.offset for m in self._read(*span) if m.value is None}
+            last = {message.key: message.offset for message in self._read(*span)}
             for message in self._read(*span):
-                if message.offset > removed.get(message.key, -1):
+                if message.value is not None and message.offset == last.get(message.key):
                     yield wire.record_of(message)
 
     def remove(self, owner: str, keys: Collection[str]) -> None:

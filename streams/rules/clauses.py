@@ -127,13 +127,15 @@ def _without_pronoun(text: str) -> Iterator[Clause]:
     opening = cue("lead_in").match(text)
     words = text[opening.end() :] if opening else text
     first, _, rest = words.partition(" ")
-    word = first.lower()
+    word = first.lower().rstrip(",")
     if word == "been" and cue("been_doing").match(rest):
         found = _predicates(USER, f"have {words}", "")
     elif word in WORDS["elided_be"] and cue("terse_be").match(words):
         if cue("main_verb").search(rest):
             return
         found = _predicates(USER, f"am {'a ' * bool(cue('terse_fan').match(words))}{words}", "")
+    elif word in WORDS["adverb"] and cue("terse_state").match(rest):
+        found = _predicates(USER, f"am {words}", "")
     elif word in WORDS["elided_subject"] and not cue("imperative").match(words):
         found = _predicates(USER, words, "")
     elif word in WORDS["first_name"] and rest.partition(" ")[0] not in PREDICATES:

@@ -20,6 +20,16 @@ HEDGED = 0.5
 _REQUESTS = frozenset(map(str.encode, WORDS["asks_to_remember"]))
 _SEVERAL = WORDS["acquaintance"] | WORDS["kin"] | {"cousin", "aunt", "uncle"}
 _SWAPS = frozenset(map(str.encode, WORDS["swaps"]))
+_SAME_TOPIC = {
+    "film": "movie",
+    "text_editor": "editor",
+    "code_editor": "editor",
+    "programming_language": "language",
+    "tv_show": "show",
+    "series": "show",
+    "writer": "author",
+    "beverage": "drink",
+}
 _OWN_CLAUSE = re.compile(r"\b(?:i|we|but|because|when|who|which|after|before|until)\b|;", re.I)
 
 
@@ -82,6 +92,8 @@ def _sentence_claims(turn: Utterance, sentence: Sentence) -> Iterator[Claim]:
         return
     for finding in found:
         change, replaces = _change(finding, text, before)
+        if finding.attribute == "successor":
+            replaces = next(one.value for one in found if one.change == "end")
         yield _claim(turn, sentence, finding, change, replaces, pinned)
 
 
@@ -89,10 +101,13 @@ def _swap(turn: Utterance, sentence: Sentence) -> Claim | None:
     """ "I meant Houston, not Dallas" corrects whichever fact has the old value."""
     text = sentence.text
     match = cue("swap_old_first").search(text) or cue("swap_new_first").search(text)
-    if not match or sentence.asks or cue("unreal").search(text[: match.start()]):
+    if not match or sentence.asks or cue("lead_in").fullmatch(match["old"]):
+        return None
+    if cue("unreal").search(text[: match.start()]):
         return None
     context = f"{plain(sentence.before)}. {text}"
-    if not (cue("misspoke").search(context) or cue("apology").search(context)):
+    starred = sentence.quote.startswith("*") or "*," in text
+    if not (starred or cue("misspoke").search(context) or cue("apology").search(context)):
         return None
     return Claim(
         turn_id=turn.id,
@@ -183,6 +198,8 @@ def _valid_from(finding: Finding, now: datetime) -> datetime | None:
 def _attribute_name(finding: Finding) -> str:
     # "I'm in college" must not replace "I study at NYU", nor "I'm a student" a job.
     value = finding.value.lower()
+    if finding.attribute == "successor":
+        return ANY_ATTRIBUTE
     if finding.attribute == "school" and value in WORDS["stage_of_school"]:
         return "schooling"
     if finding.attribute == "occupation" and value.rpartition(" ")[2] in WORDS["pupil"]:
@@ -190,6 +207,7 @@ def _attribute_name(finding: Finding) -> str:
     if not finding.topic or finding.attribute not in ("favorite", "pet_name", "color"):
         return finding.attribute
     topic = cue("british").sub("or", finding.topic).replace(" ", "_")
+    topic = _SAME_TOPIC.get(topic, topic)
     return f"{topic}_name" if finding.attribute == "pet_name" else f"{finding.attribute}_{topic}"
 
 

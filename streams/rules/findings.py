@@ -19,6 +19,7 @@ from turnlog.streams.rules.values import fill
 from turnlog.streams.rules.verbs import Predicate
 
 _TRIGGER_WORDS = frozenset(TRIGGERS)
+_TASTES = frozenset({"likes", "dislikes", "prefers", "activities", "hobbies", "habits"})
 
 
 @dataclass(slots=True)
@@ -112,7 +113,10 @@ def _filled(pattern: Pattern, match: re.Match[str], clause: Clause) -> list[Find
         values, tail = fill(slot, words)
         if not values:
             return []
-        tail = f"{tail} {match.string[match.end(slot.group) :]}".strip()
+        rest = match.string[match.end(slot.group) :]
+        if tail and rest.startswith((" is ", " are ")):
+            return []  # the value was only the start of a longer subject
+        tail = f"{tail} {rest}".strip()
         if _is_qualified(values[0].attribute, clause.lead, tail):
             return []
         for name, value in values:
@@ -124,6 +128,8 @@ def _filled(pattern: Pattern, match: re.Match[str], clause: Clause) -> list[Find
 
 def _is_qualified(attribute: str, lead: str, tail: str) -> bool:
     """Whether the words around a taste tie it to one occasion, or to part of the value."""
+    if attribute in _TASTES and lead and cue("relative").search(lead[-40:]):
+        return True
     if attribute == "dislikes":
         return bool(cue("restricted").match(tail))
     if attribute == "prefers":

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
@@ -67,6 +67,21 @@ class Pattern:
             return f"(?P<slot{match.start()}>{'.+' if last else '[^;:!?]{1,70}?'})"
 
         return _compile(_SLOT.sub(group, self.source))
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """An entry of rewrites.toml."""
+
+    match: str
+    to: str
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        return _compile(self.match)
+
+    def apply(self, text: str) -> str:
+        return self.regex.sub(lambda found: self.to.format_map(found.groupdict("")), text, count=1)
 
 
 def _load(name: str) -> dict[str, Any]:
@@ -139,9 +154,9 @@ def candidates(verb: str, rest: str) -> list[Pattern]:
     return index.get(rest.partition(" ")[0].lower()) or index[""]
 
 
-def _by_trigger() -> dict[bytes, list[int]]:
+def _by_trigger(groups: Iterable[dict[str, Any]]) -> dict[bytes, list[int]]:
     index: dict[bytes, list[int]] = {}
-    for number, (group, _) in enumerate(_patterns("sentence")):
+    for number, group in enumerate(groups):
         for entry in group["on"].split():
             for word in WORDS[entry[1:-1]] if entry.startswith("<") else [entry]:
                 index.setdefault(word.encode(), []).append(number)
@@ -159,4 +174,8 @@ _PATTERNS = _load("patterns")
 PREDICATES = _by_verb()
 POSSESSIVES = [pattern for _, pattern in _patterns("possessive")]
 SENTENCES = [pattern for _, pattern in _patterns("sentence")]
-TRIGGERS = _by_trigger()
+TRIGGERS = _by_trigger(group for group, _ in _patterns("sentence"))
+
+_REWRITES = _load("rewrites")["rewrite"]
+REWRITES = [Rewrite(entry["match"], entry["to"]) for entry in _REWRITES]
+REWRITE_TRIGGERS = _by_trigger(_REWRITES)

@@ -28,6 +28,7 @@ _DEGREES = WORDS["trait"] | WORDS["condition"]
 _VERBS = (WORDS["plain_verb"] | WORDS["bare_verb"] | WORDS["errand"]) - {"work", "sleep", "check"}
 _PRODUCT = re.compile(r"[a-z][A-Z]|[a-zA-Z]\d|\.js$")
 _NOTABLE = WORDS["pastime"] | WORDS["place"] | WORDS["occasion"] | WORDS["school"]
+_EVERYDAY = WORDS["field"] | WORDS["business"] | WORDS["abstract"] | WORDS["not_name"]
 _DANGLING = WORDS["preposition"] | WORDS["adverb"] | WORDS["dangling"] | ARTICLES | JOINS
 
 
@@ -97,10 +98,14 @@ def _passes(test: str, item: list[str], tokens: list[str], words: list[str]) -> 
             return _stands_alone(tokens, words)
         case "specific":
             owned = words[0] == "my" and words[-1] in _OWNED
-            general = not _points(item, words) and not _is_one_case(words)
+            abstract = tokens[-1] in WORDS["abstract"] or tokens[0] in WORDS["abstract"]
+            general = not (abstract or _points(item, words) or _is_one_case(words))
             return owned or (general and _stands_alone(tokens, words))
         case "only_tiers":
             return all(word in WORDS["tier"] for word in words) and item[:2] != ["the", "team"]
+        case "bare":
+            plain = len(item) == len(tokens) <= 3 and _EVERYDAY.isdisjoint(words)
+            return plain and not words[0].endswith("ing") and _stands_alone(tokens, words)
         case "person":
             return _is_person(words)
         case "proper":
@@ -134,6 +139,8 @@ def _is_one_case(words: list[str]) -> bool:
     """True for "mixing a packet" and "having to wait", which need their conversation."""
     if len(words) < 3 or not words[0].endswith("ing"):
         return False
+    if words[1] == "the":
+        return words[0] not in WORDS["leisure_verb"] and words[2] not in WORDS["generic"]
     if words[1] in ("a", "an"):
         return words[0] not in WORDS["leisure_verb"]
     return words[:2] == ["having", "to"]

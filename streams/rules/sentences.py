@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from turnlog.streams.rules.grammar import TRIGGERS, WORDS, cue
+from turnlog.streams.rules.grammar import REWRITE_TRIGGERS, REWRITES, TRIGGERS, WORDS, cue
 
 LONGEST = 400
 """Longer sentences are read in pieces, which keeps the work linear."""
 
-_END = re.compile(r"[.!?…\n](?:(?<=\n)|[.!?…]{0,8}[\"”')]{0,3}(?=\s|\Z)|(?<=[!?])(?=[A-Za-z]))")
+_END = re.compile(
+    r"[.!?…\n](?:(?<=\n)|[.!?…]{0,8}[\"”')]{0,3}(?=\s|\Z)|(?<=[!?])(?=[A-Za-z])"
+    r"|\.{0,3}(?=(?:[Ii]|[Ii]['’]?m|[Mm]y|[Ww]e) ))"
+)
 _CODE = re.compile(
     r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|\[\w{1,20}:[^\[\]]*\]", re.DOTALL | re.MULTILINE
 )
@@ -37,9 +40,22 @@ _LONG_FORMS = {
         "ain't": "am not",
         **{f"{verb}n't": f"{verb} not" for verb in _NEGATIVES},
     }.items()
-    for spelling in (short, short.replace("'", ""))
+    for spelling in (short.replace("'", mark) for mark in ("'", "", "`", "´", "‘", ";"))
 }
-_SPELLINGS = {"n": "and", "@": "at", "luv": "love", "alot": "a lot", "favs": "favorites"}
+_SPELLINGS = {
+    "n": "and",
+    "@": "at",
+    "w/": "with",
+    "luv": "love",
+    "alot": "a lot",
+    "favs": "favorites",
+    "iam": "I am",
+    "rly": "really",
+    "alergic": "allergic",
+    "bf": "boyfriend",
+    "gf": "girlfriend",
+    "hubby": "husband",
+}
 _REWRITES = {
     cased(short): long
     for short, long in (_LONG_FORMS | _SPELLINGS).items()
@@ -57,15 +73,17 @@ _SYNONYMS = {
     " a bunch of ": " ",
     " ended up moving ": " moved ",
     " ended up switching ": " switched ",
+    "moved 2 ": "moved to ",
     "i m ": "i am ",
     "i ve ": "i have ",
 }
 _LETTERS_ONLY = bytes(byte | 32 if 97 <= byte | 32 <= 122 else 32 for byte in range(256))
 
-_STARTS = frozenset([*TRIGGERS, *map(str.encode, WORDS["personal"])])
+_STARTS = frozenset([*TRIGGERS, *REWRITE_TRIGGERS, *map(str.encode, WORDS["personal"])])
 _OPENERS = frozenset(
     map(str.encode, WORDS["elided_be"] | WORDS["elided_subject"] | WORDS["first_name"])
 )
+_REWRITE_WORDS = frozenset(REWRITE_TRIGGERS)
 _REFERS_BACK = frozenset(map(str.encode, WORDS["refers_back"]))
 
 
@@ -90,7 +108,7 @@ def sentences(turn: str) -> Iterator[Sentence]:
             continue
         earlier, before = parts[number - 1] if number else (start, "")
         after = parts[number + 1][1] if number + 1 < len(parts) else ""
-        text, end = plain(raw), start + len(raw)
+        text, end = _rewritten(plain(raw), words), start + len(raw)
         refers = len(words) < 5 or not _REFERS_BACK.isdisjoint(words)
         if refers and (whole := _spelled_out(before, text)):
             yield Sentence(turn[earlier:end].strip(), whole, False, "", after)
@@ -112,6 +130,13 @@ def plain(raw: str) -> str:
     return text
 
 
+def _rewritten(text: str, words: list[bytes]) -> str:
+    triggers = _REWRITE_WORDS.intersection(words)
+    for number in sorted({number for word in triggers for number in REWRITE_TRIGGERS[word]}):
+        text = REWRITES[number].apply(text)
+    return text
+
+
 def _spelled_out(before: str, text: str) -> str | None:
     """What a sentence says by pointing back, as in "Do you ski? I do"."""
     if cue("same_for_me").match(text) and (asked := cue("asked_of_you").search(plain(before))):
@@ -119,7 +144,8 @@ def _spelled_out(before: str, text: str) -> str | None:
     if fond := cue("fond_of_it").search(text):
         earlier = text[: fond.start()] if fond.start() > 6 else plain(before)
         named = cue("named_last").search(earlier[-60:])
-        return f"I love {named[named.lastgroup]}" if named and named.lastgroup else None
+        verb = "hate" if fond["averse"] else "love"
+        return f"I {verb} {named[named.lastgroup]}" if named and named.lastgroup else None
     if mine := cue("mine_is").search(text):
         asked = cue("your_favorite").search(f"{plain(before)}, {text}")
         return f"My favorite {asked['topic']} is {mine['what']}" if asked else None

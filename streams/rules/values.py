@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from turnlog.streams.rules.grammar import ATTRIBUTES, PREDICATES, WORDS, Extent, Slot
+from turnlog.streams.rules.grammar import ATTRIBUTES, PREDICATES, WORDS, Extent, Slot, cue
 from turnlog.streams.rules.kinds import ARTICLES, JOINS, Value, accepted, heads
 
 _TOKEN = re.compile(r"[\w$€£#+.@&][\w'’.+#@&/%$-]*(?::\d\d\w*)?|[^\s\"“”*`']")
@@ -17,6 +17,7 @@ _STOPS: dict[Extent, frozenset[str]] = {
     "clause": WORDS["clause_stop"],
 }
 _STOP_OPENERS = frozenset(stop.split()[0] for stop in _STOPS["noun"] if " " in stop)
+_ACTIONS = WORDS["habit_verb"] | {"go", "work", "hang", "spend", "take", "collect", "learn"}
 _EXAMPLES = WORDS["pastime"] | WORDS["consumable"] | WORDS["genre"] | WORDS["pet"]
 
 
@@ -34,15 +35,27 @@ def fill(slot: Slot, words: str) -> Filled:
     listed = first.extent in ("noun", "phrase") and (first.many or len(slot.choices) > 1)
     if slot.ends:
         words = _OWN.sub("", words)
+    if "," in words:
+        words = cue("adjective_comma").sub(r"\1", words)
+    if listed and " and also " in words:
+        words = words.replace(" and also ", " and ")
     items, tail = _items(_TOKEN.findall(words), first.extent, listed)
     values: list[Value] = []
     for item in items:
+        if values and _continues(items[0], item):
+            break
         value = accepted(slot, item) or accepted(slot, _core(item))
         if value and (ATTRIBUTES[value.attribute].many or value[0] not in dict(values)):
             values.append(value)
         elif any(tests[0] in ("any", "specific") for _, tests in slot.choices):
             break
     return Filled(values, tail)
+
+
+def _continues(first: list[str], item: list[str]) -> bool:
+    """True for "plots" in "getting lost in feelings and plots", which is no item of its own."""
+    governed = len(first) > 2 and first[0].endswith("ing") and first[-2] in WORDS["preposition"]
+    return governed and not item[0].endswith("ing") and heads(item).isdisjoint(_EXAMPLES)
 
 
 def _items(tokens: list[str], extent: Extent, listed: bool) -> tuple[list[list[str]], str]:
@@ -64,9 +77,9 @@ def _items(tokens: list[str], extent: Extent, listed: bool) -> tuple[list[list[s
         items.pop()
     if not listed:
         return items[:1], " ".join(tail)
-    verbs = bool(tokens) and tokens[0] in WORDS["habit_verb"]
+    verbs = bool(tokens) and tokens[0] in _ACTIONS
     for number, item in enumerate(items[1:], 1):
-        if not item or (_opens_clause(item) and not (verbs and item[0] in WORDS["habit_verb"])):
+        if not item or (_opens_clause(item) and not (verbs and item[0] in _ACTIONS)):
             items = items[:number]
             break
     joins = joins[: max(len(items) - 1, 0)]
@@ -89,7 +102,7 @@ def _end(tokens: Sequence[str], extent: Extent) -> int:
         if word in stops:
             if not _in_title(tokens, position) and not _gives_example(tokens, position):
                 return position
-        elif word in _STOP_OPENERS and _stops_here(tokens, position, stops):
+        elif position and word in _STOP_OPENERS and _stops_here(tokens, position, stops):
             return position
         elif word in WORDS["time_unit"] and _is_span(tokens, position):
             return position - 1

@@ -52,6 +52,8 @@ def read(clause: str) -> Predicate | None:
         return _modal(marks, words)
     if "was" in marks or "were" in marks:
         return Predicate("was", " ".join(words), marks, past=True)
+    if word in ("enjoying", "loving", "liking", "hating") and "been" not in marks:
+        return None  # of the moment
     if word in _LASTING and _lasts(word, rest, marks):
         return Predicate(_LASTING[word], rest, marks)
     if word in _HABITS and not marks.isdisjoint(_STOPS):
@@ -83,7 +85,11 @@ def _chain(words: list[str]) -> tuple[frozenset[str], list[str]]:
         if pair in _CHAIN or (pair in _STOPS and _is_habit(words[position + 2 :])):
             marks.add(pair)
             position += 2
-        elif word in _CHAIN or _is_adverb(word, following) or (word in _STOPS and following in _HABITS):
+        elif (
+            word in _CHAIN
+            or _is_adverb(word, following)
+            or (word in _STOPS and following in _HABITS)
+        ):
             marks.add(word)
             position += 1
         elif word in ("started", "began") and following in _LASTING:
