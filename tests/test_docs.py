@@ -18,6 +18,7 @@ import typer.main
 import turnlog
 from turnlog.cli.common import app
 from turnlog.projections.rows import TABLES
+from turnlog.schemas.commands import COMMANDS, WRITE
 from turnlog.schemas.events import AnyEvent
 from turnlog.schemas.settings import Settings
 
@@ -125,7 +126,17 @@ def _commands(group, words=()):
             yield (*words, name), command
 
 
-GENERATED = {"configuration.md": settings_table, "cli.md": command_table}
+def route_table():
+    rows = ["| `POST /v1/...` | roles | does |", "|---|---|---|"]
+    rows.append(f"| `turns` | {', '.join(WRITE)} | Record turns. |")
+    for command in COMMANDS:
+        if command.roles:
+            summary = command.__doc__ + " Paged." * command.paged
+            rows.append(f"| `{command.path}` | {', '.join(command.roles)} | {summary} |")
+    return "\n".join(rows) + "\n"
+
+
+GENERATED = {"configuration.md": settings_table, "cli.md": command_table, "http.md": route_table}
 
 
 @pytest.mark.parametrize("name", GENERATED)

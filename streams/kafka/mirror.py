@@ -30,8 +30,6 @@ class Mirror:
                 "check kafka and kafka_prefix, or use an empty data folder"
             )
         self._topic_id = topic_id
-        # Partitions interleave here, so the last record need not be the latest.
-        self.journal.latest = max(self.journal.latest, int(meta.get("latest", 0)))
         self.positions: dict[int, int] = dict(json.loads(meta.get("positions", "[]")))
         self.created_with: str | None = meta.get("partitions")
         """The partition count that the log was first used with."""
@@ -50,7 +48,6 @@ class Mirror:
         records = [wire.record_of(message) for message in messages if message.value is not None]
         placed = [(wire.entry_for(r), r.partition, r.offset, r.time) for r in records]
         meta = {"topic": self._topic_id, "positions": json.dumps(list(positions.items()))}
-        meta["latest"] = str(max([self.journal.latest, *(record.time for record in records)]))
         if created_with:
             meta["partitions"] = created_with
         if doomed:

@@ -1,0 +1,93 @@
+"""What format 1 stored must open, whole, in every release. Never edit the files in format1/."""
+
+import json
+import tarfile
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from confluent_kafka import Producer
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
+from kafka_fixtures import admin_client, eventually
+from kafka_nodes import run
+from memory_fixtures import cli, values
+
+from turnlog import ConflictError, Memory
+from turnlog.handlers import access
+from turnlog.output import to_json
+from turnlog.schemas import commands
+from turnlog.schemas.events import AnyEvent
+
+FROZEN = Path(__file__).parent / "format1"
+ANSWERS = json.loads((FROZEN / "answers.json").read_text())
+MESSAGES = [json.loads(line) for line in (FROZEN / "kafka.jsonl").read_text().splitlines()]
+
+
+def within(frozen, found):
+    """What was found, without any fields that later releases have added."""
+    if isinstance(frozen, dict) and isinstance(found, dict):
+        return {name: within(frozen[name], found.get(name)) for name in frozen}
+    if isinstance(frozen, list) and isinstance(found, list) and len(frozen) == len(found):
+        return list(map(within, frozen, found))
+    return found
+
+
+def assert_whole(memory):
+    for call, arguments, frozen in ANSWERS["calls"]:
+        result = getattr(memory, call)(**arguments)
+        found = json.loads(to_json(result.to_pylist() if call == "sql" else result))
+        assert within(frozen, found) == frozen, (call, arguments)
+    assert run(memory, commands.VerifySeal(file=FROZEN / "log.seal")).problems == []
+    keys = [access.lookup(memory._backend.node, key) for key in ANSWERS["keys"]]
+    assert [(key.role, key.revoked) for key in keys] == [("agent", False), ("analyst", True)]
+    with pytest.raises(ConflictError, match="erased"):
+        memory.add({"id": "erased", "role": "user", "content": "Again."}, user_id="ana")
+    memory.add("I moved to Quito.", user_id="ben")
+    assert values(memory, "ben") == ["Quito"]
+    assert "Lisbon" in memory.search("moved to Lisbon", user_id="ana")[0].text
+
+
+def test_the_sample_holds_every_event_type():
+    held = {json.loads(m["value"])["event"]["type"] for m in MESSAGES if m["value"]}
+    assert held == {event.__struct_config__.tag for event in get_args(AnyEvent)}
+
+
+def test_the_data_folder_opens(tmp_path):
+    with tarfile.open(FROZEN / "folder.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    with Memory.open(tmp_path / "memory") as memory:
+        assert run(memory, commands.Replay(verify=True)).problems == []
+        assert_whole(memory)
+
+
+def test_the_backup_restores(tmp_path):
+    cli("restore", FROZEN / "backup.jsonl", "--data", tmp_path)
+    with Memory.open(tmp_path, embedder="none") as memory:
+        assert_whole(memory)
+
+
+@pytest.mark.kafka
+def test_the_kafka_log_opens(site, broker):
+    """The topic takes the dump's own times, and only then gets the log's kind of clock."""
+    topic, admin = site.topic("events"), admin_client(broker.bootstrap)
+    admin.create_topics([NewTopic(topic, 4, 1, config={"cleanup.policy": "compact"})])[
+        topic
+    ].result()
+    producer = Producer({"bootstrap.servers": broker.bootstrap, "enable.idempotence": True})
+    ends = [0] * 4
+    for message in MESSAGES:
+        fields = {name: message[name] for name in ("partition", "timestamp")}
+        for _ in range(message["offset"] - ends[message["partition"]]):  # compaction's gaps
+            producer.produce(topic, None, "turnlog-filler", **fields)
+        ends[message["partition"]] = message["offset"] + 1
+        producer.produce(
+            topic, message["value"], message["key"], **fields, headers=message["headers"]
+        )
+    assert producer.flush(60) == 0
+    name, kind = "message.timestamp.type", "LogAppendTime"
+    clock = ConfigEntry(name, kind, incremental_operation=AlterConfigOpType.SET)
+    resource = ConfigResource("topic", topic, incremental_configs=[clock])
+    admin.incremental_alter_configs([resource])[resource].result()
+    eventually(lambda: admin.describe_configs([resource])[resource].result()[name].value == kind)
+
+    assert_whole(site.open("node"))
