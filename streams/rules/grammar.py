@@ -93,12 +93,21 @@ def _choice(choice: str) -> tuple[str, tuple[str, ...]]:
     return name, tuple(tests.split(",")) if tests else ATTRIBUTES[name].accept
 
 
+@cache
+def _any_of(name: str) -> str:
+    """A word list, longest first. Grouping by initial spares the matcher most of the entries."""
+    endings: dict[str, list[str]] = {}
+    for entry in sorted(WORDS[name], key=lambda entry: (-len(entry), entry)):
+        endings.setdefault(re.escape(entry[0]), []).append(re.escape(entry[1:]))
+    groups = (f"{initial}(?:{'|'.join(rest)})" for initial, rest in endings.items())
+    return f"(?:{'|'.join(groups)})"
+
+
 def _compile(source: str) -> re.Pattern[str]:
     def term(match: re.Match[str]) -> str:
         if match[1] in _CUES:
             return f"(?:{expand(_CUES[match[1]])})"
-        entries = sorted(WORDS[match[1]], key=lambda entry: (-len(entry), entry))
-        return f"(?:{'|'.join(map(re.escape, entries))})"
+        return _any_of(match[1])
 
     def expand(part: str) -> str:
         return re.sub(r"(?<!\?P)<([a-z_]+)>", term, re.sub(r"\n\s*", "", part.strip()))
@@ -113,7 +122,7 @@ def cue(name: str) -> re.Pattern[str]:
 
 
 def _patterns(section: str) -> Iterator[tuple[dict[str, Any], Pattern]]:
-    for group in _PATTERNS[section]:
+    for group in (group for part in _PATTERNS for group in part.get(section, ())):
         for source in group["match"]:
             options = {name: value for name, value in group.items() if name not in ("match", "on")}
             yield group, Pattern(source.strip(), **options)
@@ -165,11 +174,13 @@ def _by_trigger(groups: Iterable[dict[str, Any]]) -> dict[bytes, list[int]]:
 
 WORDS: dict[str, frozenset[str]] = {
     name: frozenset(entry.replace("_", " ") for entry in entries.split())
-    for name, entries in _load("words").items()
+    for topic in ("grammar", "people", "things")
+    for name, entries in _load(f"words_{topic}").items()
 }
 ATTRIBUTES = msgspec.convert(_load("attributes"), dict[str, Attribute])
 _CUES: dict[str, str] = _load("cues")
-_PATTERNS = _load("patterns")
+# The order matters: of a verb's patterns, the first that fits wins.
+_PATTERNS = [_load(f"patterns_{topic}") for topic in ("home_work", "personal", "phrases")]
 
 PREDICATES = _by_verb()
 POSSESSIVES = [pattern for _, pattern in _patterns("possessive")]
