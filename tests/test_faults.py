@@ -14,7 +14,7 @@ from kafka_fixtures import eventually, require_jars
 from turnlog import Memory
 from turnlog.ops.faults.checker import Promises, check
 
-KEPT, OTHER, ERASED = "zqxaaaaaaaaaaaa", "zqxbbbbbbbbbbbb", "zqxcccccccccccc"
+KEPT, OTHER, ERASED = "zqxabababababab", "zqxcdcdcdcdcdcd", "zqxefefefefefef"
 FAULTS = [sys.executable, "-m", "turnlog.ops.faults"]
 
 

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from turnlog.projections import guard
 from turnlog.projections.guard import mask, scan
 
 SECRETS = [
@@ -156,3 +157,7 @@ def test_spans_are_ordered_and_inside_the_text(text):
     for start, end, _ in scan(text):
         assert position <= start < end <= len(text)
         position = end
+
+
+def test_every_rule_compiles():
+    assert all(guard._compile(rule.pattern).pattern for rule in guard._RULES)

@@ -47,7 +47,7 @@ class Rig:
         self.inbox = f"{settings.kafka_prefix}.inbox"
         self.log = KafkaLog(settings, folder / "mirror.db")
         stack.callback(self.log.close)
-        self.seen = []
+        self.seen, self.sent = [], {}
 
     def worker(self, before=lambda messages: None, owners=(), folder=None):
         folder = folder or self.folder / random_id()
@@ -59,8 +59,13 @@ class Rig:
     def publish(self, values, topic=None, **config):
         producer = Producer({"bootstrap.servers": self.settings.kafka, **config})
         for number, value in enumerate(values):
-            producer.produce(topic or self.inbox, value, key=f"user-{number % 10}")
+            key = f"user-{number % 10}"
+            producer.produce(topic or self.inbox, value, key=key, on_delivery=self._delivered)
         assert producer.flush(30) == 0
+
+    def _delivered(self, error, message):
+        assert error is None
+        self.sent.setdefault(message.partition(), []).append(message.offset())
 
     def drained(self, tenant="default"):
         cutoff = self.log.inbox_cutoff(tenant)
@@ -68,10 +73,12 @@ class Rig:
         return cutoff
 
     def assert_nothing_skipped_or_reordered(self):
-        ends = self.drained().ends
-        for partition, end in ends.items():
+        """Offsets have gaps, where trimming put its fillers."""
+        self.drained()
+        assert self.sent
+        for partition, sent in self.sent.items():
             offsets = [m.position.offset for m in self.seen if m.position.partition == partition]
-            assert list(dict.fromkeys(offsets)) == list(range(end))
+            assert list(dict.fromkeys(offsets)) == sorted(sent)
 
 
 @pytest.fixture

@@ -184,6 +184,11 @@ def test_every_pattern_compiles_and_names_known_tests():
             assert {test for _, tests in slot.choices for test in tests} <= known
 
 
+def test_every_cue_and_rewrite_compiles():
+    assert all(grammar.cue(name).pattern for name in grammar._CUES)
+    assert all(rewrite.regex.pattern for rewrite in grammar.REWRITES)
+
+
 WORDS = sorted({word for text in STATEMENTS for word in text.split()} | {*'\n,’"{}é', "the"})
 
 

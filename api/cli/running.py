@@ -4,7 +4,7 @@ import itertools
 import os
 import signal
 import sys
-import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -79,7 +79,10 @@ def worker(kafka: Kafka = None, extractor: Extractor = None, data: Data = DATA) 
         with suppress(FolderInUseError):
             with _until_stopped(), closing(Node(folder, settings, Duties(project=False))) as node:
                 complain(f"worker {node.id} is running in {folder.path}")
-                threading.Event().wait()
+                while True:
+                    time.sleep(
+                        0.2
+                    )  # a signal that another thread takes would not end one long wait
             return
 
 

@@ -19,7 +19,7 @@ _NEXT_SUBJECT = re.compile(
     re.IGNORECASE,
 )
 _GERUND = re.compile(r"(?!(?:living|working|studying) )\w+ing\b")
-_JOIN = re.compile(r"(?:,? (?:and|but|so|&)|,|;) (?:then )?", re.IGNORECASE)
+_JOIN = re.compile(r"(?:,? (?:and|but|so|&)|,|;| [—–-]) (?:then )?", re.IGNORECASE)
 
 
 class Clause(NamedTuple):

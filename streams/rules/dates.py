@@ -50,6 +50,7 @@ _CALENDAR = re.compile(
     rf"(?:(?P<day>\d\d?)(?:st|nd|rd|th)? (?:of )?)?(?:{_MONTH} ?)?"
     rf"(?:(?P<date>\d\d?)(?:st|nd|rd|th)?\b,? ?)?(?:of )?(?:{_YEAR}|(?P<ago>last year))?"
 )
+_BEFORE_LAST = re.compile(r"\bthe (day|week|month|year) before (?:last|yesterday)\b")
 _ISO = re.compile(r"\b((?:19|20)\d\d)-(\d\d)-(\d\d)\b")
 
 
@@ -72,6 +73,8 @@ def _relative(clause: str, now: datetime, lasting: bool) -> datetime | None:
         if amount["half"]:
             return now - half
         return now - unit * count - half * bool(amount["more"] or amount["extra"])
+    if before_last := _BEFORE_LAST.search(clause):
+        return now - _UNITS[before_last[1]] * 2
     if "yesterday" in clause or "last night" in clause:
         return now - _UNITS["day"]
     return None

@@ -30,7 +30,9 @@ _SAME_TOPIC = {
     "writer": "author",
     "beverage": "drink",
 }
-_OWN_CLAUSE = re.compile(r"\b(?:i|we|but|because|when|who|which|after|before|until)\b|;", re.I)
+_OWN_CLAUSE = re.compile(
+    r"\b(?:i|we|but|because|when|who|which|after|before(?! last| yesterday)|until)\b|;", re.I
+)
 
 
 class RulesExtractor:

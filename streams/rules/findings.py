@@ -117,7 +117,7 @@ def _filled(pattern: Pattern, match: re.Match[str], clause: Clause) -> list[Find
         if tail and rest.startswith((" is ", " are ")):
             return []  # the value was only the start of a longer subject
         tail = f"{tail} {rest}".strip()
-        if _is_qualified(values[0].attribute, clause.lead, tail):
+        if _is_qualified(*values[0], clause.lead, tail):
             return []
         for name, value in values:
             # An ending goes to every attribute that the value could be held under.
@@ -126,11 +126,13 @@ def _filled(pattern: Pattern, match: re.Match[str], clause: Clause) -> list[Find
     return found
 
 
-def _is_qualified(attribute: str, lead: str, tail: str) -> bool:
+def _is_qualified(attribute: str, value: str, lead: str, tail: str) -> bool:
     """Whether the words around a taste tie it to one occasion, or to part of the value."""
     if attribute in _TASTES and lead and cue("relative").search(lead[-40:]):
         return True
     if attribute == "dislikes":
+        return bool(cue("restricted").match(tail))
+    if attribute == "likes" and value in WORDS["broad"]:
         return bool(cue("restricted").match(tail))
     if attribute == "prefers":
         return bool(cue("for_now").search(f"{lead}|{tail}"))

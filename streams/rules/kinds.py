@@ -23,6 +23,7 @@ _NOT_NAMES = frozenset[str]().union(
         ("nationality", "religion", "diet", "place", "tool", "tier", "job", "trait"),
     )
 )
+_ONLY_NAMES = WORDS["first_name"] - _NOT_NAMES
 _AGENT = re.compile(r"(?:er|or|ist|ian|ant|ent|man|ic|ie|ee|at|ete|phile|head|worm|crat)s?$")
 _DEGREES = WORDS["trait"] | WORDS["condition"]
 _VERBS = (WORDS["plain_verb"] | WORDS["bare_verb"] | WORDS["errand"]) - {"work", "sleep", "check"}
@@ -58,6 +59,8 @@ def accepted(slot: Slot, item: list[str]) -> Value | None:
 def _refused(attribute: Attribute, words: list[str]) -> bool:
     if " ".join(words) in WORDS["place"] and attribute.refuse_head:
         return False
+    if "job" in attribute.accept and words[0].removesuffix("'s") in _ONLY_NAMES:
+        return True  # "Pete's manager" is a tie to Pete, not a trade
     return any(words[-1] in WORDS[name] for name in attribute.refuse_head) or any(
         not WORDS[name].isdisjoint(words) for name in attribute.refuse
     )
@@ -99,7 +102,8 @@ def _passes(test: str, item: list[str], tokens: list[str], words: list[str]) -> 
         case "specific":
             owned = words[0] == "my" and words[-1] in _OWNED
             abstract = tokens[-1] in WORDS["abstract"] or tokens[0] in WORDS["abstract"]
-            general = not (abstract or _points(item, words) or _is_one_case(words))
+            friend = len(tokens) == 1 and tokens[0].istitle() and words[0] in _ONLY_NAMES
+            general = not (abstract or friend or _points(item, words) or _is_one_case(words))
             return owned or (general and _stands_alone(tokens, words))
         case "only_tiers":
             return all(word in WORDS["tier"] for word in words) and item[:2] != ["the", "team"]

@@ -55,6 +55,9 @@ _SPELLINGS = {
     "bf": "boyfriend",
     "gf": "girlfriend",
     "hubby": "husband",
+    "jus": "just",
+    "ppl": "people",
+    "alergy": "allergy",
 }
 _REWRITES = {
     cased(short): long
@@ -73,7 +76,9 @@ _SYNONYMS = {
     " a bunch of ": " ",
     " ended up moving ": " moved ",
     " ended up switching ": " switched ",
+    " ended up relocating ": " moved ",
     "moved 2 ": "moved to ",
+    "allergic 2 ": "allergic to ",
     "i m ": "i am ",
     "i ve ": "i have ",
 }
@@ -104,9 +109,10 @@ def sentences(turn: str) -> Iterator[Sentence]:
     parts = [(start, raw) for start, end in _bounds(own) if (raw := own[start:end].rstrip())]
     for number, (start, raw) in enumerate(parts):
         words = vocabulary(raw)
-        if _STARTS.isdisjoint(words) and _OPENERS.isdisjoint(words[:4]):
-            continue
         earlier, before = parts[number - 1] if number else (start, "")
+        answers = len(words) < 5 and before.endswith("?")
+        if not answers and _STARTS.isdisjoint(words) and _OPENERS.isdisjoint(words[:4]):
+            continue
         after = parts[number + 1][1] if number + 1 < len(parts) else ""
         text, end = _rewritten(plain(raw), words), start + len(raw)
         refers = len(words) < 5 or not _REFERS_BACK.isdisjoint(words)
@@ -146,6 +152,8 @@ def _spelled_out(before: str, text: str) -> str | None:
         named = cue("named_last").search(earlier[-60:])
         verb = "hate" if fond["averse"] else "love"
         return f"I {verb} {named[named.lastgroup]}" if named and named.lastgroup else None
+    if cue("short_answer").fullmatch(text) and (asked := cue("own_favorite").fullmatch(before)):
+        return f"My favorite {asked['topic']} is {text}"
     if mine := cue("mine_is").search(text):
         asked = cue("your_favorite").search(f"{plain(before)}, {text}")
         return f"My favorite {asked['topic']} is {mine['what']}" if asked else None

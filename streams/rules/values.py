@@ -33,6 +33,8 @@ def fill(slot: Slot, words: str) -> Filled:
     if first.extent == "token" or slot.choices[0][1] == ("exact",):
         return Filled([Value(slot.choices[0][0], words.strip())], "")
     listed = first.extent in ("noun", "phrase") and (first.many or len(slot.choices) > 1)
+    # What follows an event's "and" has another verb, or none.
+    listed = listed and slot.choices[0][0] not in ("event", "history")
     if slot.ends:
         words = _OWN.sub("", words)
     if "," in words:
@@ -164,7 +166,7 @@ def _opens_clause(item: Sequence[str]) -> bool:
 def _core(item: list[str]) -> list[str]:
     """The noun before a description: "cat", from "cat Leroy" or "cat sleeping nearby"."""
     for at, token in enumerate(item[1:], 1):
-        follows_noun = item[at - 1].islower() and item[at - 1] not in ARTICLES
+        follows_noun = item[at - 1].islower() and item[at - 1] not in ARTICLES | JOINS
         if follows_noun and (token in ("of", "name") or token.endswith("ing") or token.istitle()):
             return item[:at]
     return []
