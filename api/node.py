@@ -1,5 +1,6 @@
 """A node: one log, its folds and the threads that keep them going, in one data folder."""
 
+import os
 import re
 import threading
 from collections import deque
@@ -94,7 +95,9 @@ class Node:
         with self._lazy:
             if self._worker is None:
                 parts = self.log, self.ledgers, self.roster, self.models
-                self._worker = Worker(*parts, self.settings, self.id)
+                # An embedding model keeps every core busy by itself.
+                spare_core = (os.cpu_count() or 1) > 1 and not self.stores.embedding.dimensions
+                self._worker = Worker(*parts, self.settings, self.id, spare_core)
             return self._worker
 
     def append(
@@ -216,3 +219,5 @@ class Node:
         self.eraser.purge_if_due()
         if self.duties.project and self.problem() is None:
             self.stores.tables.catch_up(self.ledgers)
+            if not self.stores.embedding.dimensions:
+                self.stores.episodes.catch_up(self.ledgers)

@@ -21,6 +21,7 @@ from turnlog.streams.extract import batch_limit, bind_corrections, extract, is_o
 from turnlog.streams.extractive import ExtractiveWriter
 from turnlog.streams.log import Log
 from turnlog.streams.loop import Loop, cause_of, logger
+from turnlog.streams.sidecar import Sidecar
 
 _PROBE_SECONDS = 300
 _LONGEST_BACKOFF = 120
@@ -52,6 +53,7 @@ class Worker:
         models: Models,
         settings: Settings,
         node: str,
+        spare_core: bool,
     ) -> None:
         self.owns: Callable[[str], bool] = lambda owner: True
         self.loop = Loop("extraction", self._schedule, linger=0.03, period=0.1)
@@ -60,6 +62,7 @@ class Worker:
         self.models, self._settings, self._node = models, settings, node
         # The rules need only the processor, which more threads would take from queries.
         self._slots = 2 if is_offline(models.extractor) else settings.concurrency
+        self._sidecar = Sidecar(settings) if spare_core and is_offline(models.extractor) else None
         self._limit = batch_limit(models.extractor, settings)
         self._running: dict[str, threading.Thread] = {}
         self._strain: dict[str, _Strain] = {}
@@ -110,6 +113,8 @@ class Worker:
         for thread in list(self._running.values()):
             thread.join(max(0, deadline - time.monotonic()))
         self._closed = True
+        if self._sidecar:
+            self._sidecar.close()
 
     def _schedule(self) -> None:
         roster, clock = self._roster, time.monotonic()
@@ -126,6 +131,8 @@ class Worker:
                 thread = threading.Thread(target=self._run, args=[owner], daemon=True)
                 self._running[owner] = thread
                 thread.start()
+        if self._sidecar:
+            self._sidecar.tend()
 
     def _ready(self, owner: str, clock: float) -> bool:
         strain = self._strain.get(owner)
@@ -168,11 +175,15 @@ class Worker:
         with self._ledgers.open(owner) as ledger:
             tenant, spend = ledger.tenant, partial(self.spend, ledger.tenant)
             batch = next_batch(ledger, ledger.pending.values(), models.extractor, limit, spend)
+            clean = {t.id for t in batch.turns if ledger.turns[t.id].clean} if batch else set()
             most = 20 if isinstance(models.writer, ExtractiveWriter) else 1
             jobs = [] if batch else list(islice(due(ledger, self._settings), most))
             more = len(ledger.pending) > len(batch.turns) if batch else len(jobs) == most
         try:
-            events = self._extract(owner, batch) if batch else self._distill(owner, jobs, spend)
+            if batch:
+                events = self._extract(owner, batch, clean)
+            else:
+                events = self._distill(owner, jobs, spend)
         except ExtractionStoppedError as error:
             self._halt = str(error), time.monotonic() + _PROBE_SECONDS
             return False
@@ -182,9 +193,10 @@ class Worker:
         self._log.append([encode(event, tenant, owner) for event in living])
         return more or bool((batch or jobs) and not events)
 
-    def _extract(self, owner: str, batch: Batch) -> list[AnyEvent]:
+    def _extract(self, owner: str, batch: Batch, clean: set[str]) -> list[AnyEvent]:
         try:
-            events = extract(batch, self.models.extractor, self._settings)
+            events = self._sidecar.extract(batch, clean) if self._sidecar else None
+            events = events or extract(batch, self.models.extractor, self._settings, clean)
         except (ExtractionStoppedError, StorageError):
             raise
         except Exception as error:
