@@ -45,6 +45,10 @@ class Follower(ABC):
                 self._ahead = {o: seq for o, seq in self._ahead.items() if seq > self.position}
             return True
 
+    def pace(self, ledgers: Ledgers) -> bool:
+        """A step for a loop that rests between passes, so that a flood is taken in large ones."""
+        return self.step(ledgers) and bool(self._owners)
+
     def catch_up(self, ledgers: Ledgers) -> None:
         target, more = ledgers.head, True
         while more and self.position < target:

@@ -68,10 +68,11 @@ class Stores:
         return self.embedding.load is not None or not self.embedding.dimensions
 
     def step_tables(self) -> bool:
-        return self.tables.step(self._ledgers)
+        return self.tables.pace(self._ledgers)
 
     def step_episodes(self) -> bool:
-        return self.episodes.step(self._ledgers)
+        step = self.episodes.step if self.embedding.dimensions else self.episodes.pace
+        return step(self._ledgers)
 
     def purge(self, doomed: Mapping[str, Collection[str]]) -> None:
         if (self.path / "tables.duckdb").exists():

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -125,17 +125,20 @@ def _parts(sentence: str) -> list[str]:
     return parts
 
 
-def _sentences(turns: Iterable[Utterance]) -> list[_Sentence]:
-    found: list[_Sentence] = []
+def _split(turns: Iterable[Utterance]) -> Iterator[tuple[Utterance, str]]:
     for turn in turns:
         for whole in _BREAK.split(turn.text):
-            if _masked(whole):
-                continue
-            for text in _parts(" ".join(whole.split())):
-                words = (piece.strip(" .,;:!?()…。") for piece in _PIECE.findall(text))
-                values = frozenset(word for word in words if _EXACT.search(word))
-                if (terms := _terms(text)) or values:
-                    found.append(_Sentence(len(found), turn, text, terms, values))
+            if not _masked(whole):
+                yield from ((turn, text) for text in _parts(" ".join(whole.split())))
+
+
+def _sentences(turns: Iterable[Utterance]) -> list[_Sentence]:
+    found: list[_Sentence] = []
+    for turn, text in _split(turns):
+        words = (piece.strip(" .,;:!?()…。") for piece in _PIECE.findall(text))
+        values = frozenset(word for word in words if _EXACT.search(word))
+        if (terms := _terms(text)) or values:
+            found.append(_Sentence(len(found), turn, text, terms, values))
     return found
 
 
@@ -239,6 +242,8 @@ def _style(turns: Sequence[Utterance]) -> list[str]:
 
 
 def _named(patterns: dict[str, str], text: str) -> list[str]:
+    if not re.search("|".join(patterns.values()), text):  # one pass settles most texts
+        return []
     return [label for label, pattern in patterns.items() if re.search(pattern, text)]
 
 
@@ -246,18 +251,17 @@ def _requests(
     turns: Sequence[Utterance], wishes: Sequence[Fact], facts: Sequence[Fact]
 ) -> list[str]:
     """What was asked for more than once. A format that was later turned down is left out."""
-    sentences = _sentences(turns)
-    requests = [one for one in sentences if _REQUEST.search(one.text)]
-    asked = {one.place for one in requests}
+    said = [(turn.id, text, bool(_REQUEST.search(text))) for turn, text in _split(turns)]
+    requests = [(id, text) for id, text, asks in said if asks]
     formats: Counter[str] = Counter()
-    evidence = [(one.text.casefold(), int(one.place in asked)) for one in sentences]
+    evidence = [(text.casefold(), int(asks)) for _, text, asks in said]
     for text, weight in evidence + [(fact.text.casefold(), 2) for fact in wishes]:
         for label in _named(_FORMATS, text):
             formats[label] = 0 if _NEGATION.search(text) else formats[label] + weight
-    tasks = Counter(label for one in requests for label in _named(_TASKS, one.text.casefold()))
+    tasks = Counter(label for _, text in requests for label in _named(_TASKS, text.casefold()))
     # A fact's value can change, and the profile would go on repeating it.
     known = _terms(" ".join([*(fact.value for fact in facts), *formats, *tasks]))
-    mentions = {(term, one.turn.id) for one in requests for term in one.terms - known}
+    mentions = {(term, id) for id, text in requests for term in _terms(text) - known}
     topics = Counter(term for term, _ in mentions if _topical(term))
     return [
         *_often("Has asked for", formats, 2),

@@ -22,6 +22,8 @@ from turnlog.streams.rules import RulesExtractor
 _BULK_TURNS = 1000
 """Within a second or two. Fewer are done before a process could start."""
 _IDLE_SECONDS = 2
+PLACES = 2
+"""One batch under way and one in line, so that the process never waits for this one."""
 _GONE = EOFError, OSError, ValueError, pickle.UnpicklingError
 
 
@@ -31,19 +33,23 @@ class Sidecar:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._process: subprocess.Popen[bytes] | None = None
-        self._ready = False
+        self.ready = False
         self._lock = threading.Lock()
+        self._places = threading.Semaphore(PLACES)
         self._recent, self._since, self._used = 0, 0.0, 0.0
 
     def extract(self, batch: Batch, clean: Collection[str]) -> list[TurnExtracted] | None:
-        """None leaves the batch to the caller: the process is not needed, not up yet or gone."""
+        """None leaves the batch to the caller: the process is not needed, busy or not up."""
         self._count(len(batch.turns))
-        if not self._ready:
+        if not (self.ready and self._places.acquire(blocking=False)):
             return None
-        with self._lock:
-            events: list[TurnExtracted] | None = self._ask((batch.turns, clean))
-            self._used = time.monotonic()
-            return events
+        try:
+            with self._lock:
+                events: list[TurnExtracted] | None = self._ask((batch.turns, clean))
+                self._used = time.monotonic()
+                return events
+        finally:
+            self._places.release()
 
     def tend(self) -> None:
         """Starts the process or ends it. Call this often, and from one thread."""
@@ -53,7 +59,7 @@ class Sidecar:
             self.close()
 
     def close(self) -> None:
-        process, self._process, self._ready = self._process, None, False
+        process, self._process, self.ready = self._process, None, False
         if process is not None:
             self._recent = 0
             process.kill()
@@ -69,7 +75,7 @@ class Sidecar:
     def _start(self) -> None:
         def greet() -> None:
             with self._lock:
-                self._ready = self._ask(self._settings) is not None
+                self.ready = self._ask(self._settings) is not None
 
         self._recent = 0
         self._process = subprocess.Popen(
@@ -89,7 +95,7 @@ class Sidecar:
             _send(request, process.stdin)
             return pickle.load(process.stdout)
         except _GONE:
-            self._ready = False
+            self.ready = False
             if self._process is process:
                 logger.warning("the extraction helper ended, so its work goes on in this process")
             return None

@@ -21,7 +21,7 @@ from turnlog.streams.extract import batch_limit, bind_corrections, extract, is_o
 from turnlog.streams.extractive import ExtractiveWriter
 from turnlog.streams.log import Log
 from turnlog.streams.loop import Loop, cause_of, logger
-from turnlog.streams.sidecar import Sidecar
+from turnlog.streams.sidecar import PLACES, Sidecar
 
 _PROBE_SECONDS = 300
 _LONGEST_BACKOFF = 120
@@ -124,9 +124,10 @@ class Worker:
             self._swept = clock
         if self._announce():
             return
+        slots = PLACES + 1 if self._sidecar and self._sidecar.ready else self._slots
         with roster.lock:
             ready = (owner for owner in roster.busy if self._ready(owner, clock))
-            for owner in list(islice(ready, max(0, self._slots - len(self._running)))):
+            for owner in list(islice(ready, max(0, slots - len(self._running)))):
                 roster.busy[owner] = roster.busy.pop(owner)  # to the back of the line
                 thread = threading.Thread(target=self._run, args=[owner], daemon=True)
                 self._running[owner] = thread
