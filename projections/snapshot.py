@@ -6,7 +6,7 @@ from typing import Literal
 import duckdb
 import pyarrow as pa
 
-from turnlog.projections.tables import VIEWS
+from turnlog.projections.tables import QUIET, VIEWS
 from turnlog.schemas.errors import InvalidInputError, StorageError
 
 
@@ -18,6 +18,7 @@ def write_snapshot(
     try:
         (target if format == "parquet" else target.parent).mkdir(parents=True, exist_ok=True)
         with duckdb.connect(target if format == "duckdb" else ":memory:") as db:
+            db.execute(QUIET)
             for name, table in feed.items():
                 db.from_arrow(table).create(name)
             db.execute(VIEWS)

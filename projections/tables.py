@@ -18,6 +18,8 @@ from turnlog.schemas.codec import FORMAT, SYSTEM
 from turnlog.schemas.errors import StorageError
 
 VIEWS = files(__package__).joinpath("views.sql").read_text()
+QUIET = "SET enable_progress_bar = false"
+"""Or DuckDB draws on the standard output of a notebook or a REPL that uses turnlog."""
 _OWNERS = pa.schema([("owner", TEXT), ("seq", COUNT), ("tally", pa.binary())])
 _STALE = pa.schema([("owner", TEXT), ("unit", TEXT), ("seq", COUNT)])
 COMPRESSED = True
@@ -128,7 +130,7 @@ class Tables(Follower):
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         plain = {} if COMPRESSED else {"force_compression": "uncompressed"}
-        return duckdb.connect(self._path, config={**_CONFIG, **plain})
+        return duckdb.connect(self._path, config={**_CONFIG, **plain}).execute(QUIET)
 
     def _create(self) -> None:
         self._db.begin()

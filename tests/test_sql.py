@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from turnlog import InvalidInputError, LimitError, Memory
@@ -78,3 +81,14 @@ def test_the_tables_can_be_discovered(limited):
 def test_csv_is_safe_to_open_in_a_spreadsheet(limited):
     table = limited[0].sql("""SELECT content AS "@c", -1 AS n FROM turns WHERE content LIKE '=%'""")
     assert table_bytes(table, "csv") == b"'@c,n\r\n'=cmd|' /C calc'!A0,-1\r\n"
+
+
+def test_duckdb_draws_no_progress_bar_in_an_interactive_program(tmp_path):
+    program = """
+import pathlib, sys, duckdb
+from turnlog.projections.tables import Tables
+for db in duckdb.connect(), Tables(pathlib.Path(sys.argv[1], "tables.duckdb"), "log", 0)._db:
+    print(db.sql("SELECT current_setting('enable_progress_bar')").fetchone()[0])
+"""
+    shown = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True)
+    assert shown.split() == ["True", "False"]
