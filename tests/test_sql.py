@@ -88,7 +88,7 @@ def test_duckdb_draws_no_progress_bar_in_an_interactive_program(tmp_path):
 import pathlib, sys, duckdb
 from turnlog.projections.tables import Tables
 for db in duckdb.connect(), Tables(pathlib.Path(sys.argv[1], "tables.duckdb"), "log", 0)._db:
-    print(db.sql("SELECT current_setting('enable_progress_bar')").fetchone()[0])
+    print(db.execute("SELECT current_setting('enable_progress_bar')").fetchone()[0])
 """
     shown = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True)
     assert shown.split() == ["True", "False"]
