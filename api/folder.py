@@ -48,6 +48,8 @@ class Folder:
         except Timeout:
             holder = self.holder()
             who = f"{holder.program} (process {holder.pid})" if holder else "another process"
+            if holder and holder.url:
+                raise FolderInUseError(f"{self.path} is served by {who} at {holder.url}") from None
             raise FolderInUseError(
                 f"{self.path} is in use by {who}. To share it, run `turnlog serve --data "
                 f"{self.path}` first: the command line and Memory.open then go through that server"

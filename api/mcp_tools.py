@@ -145,7 +145,7 @@ class Forget(Tool):
             "records_erased": receipt.records,
             "complete": receipt.complete,
             "stores": receipt.stores,
-        }
+        } | ({"warning": "Nothing matched."} if receipt.complete and not receipt.records else {})
 
 
 TOOLS: dict[str, type[Tool]] = {

@@ -11,8 +11,9 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from turnlog.projections import guard
+from turnlog.projections.echoes import without
 from turnlog.projections.resolver import Assertion, normal, overlaps
-from turnlog.schemas.content import full_text, spoken_text
+from turnlog.schemas.content import spoken_text
 from turnlog.schemas.events import (
     Admitted,
     ClaimJudged,
@@ -69,23 +70,18 @@ class Episode(msgspec.Struct, eq=False, gc=False):
     known: datetime
     timestamp: datetime
     stated: bool
+    masked: str
+    """The text without what the guard finds in it."""
+    echoes: tuple[str, ...]
+    """Secrets that are still in it, known as such from earlier turns."""
     extractions: tuple[Extraction, ...] = ()
     judgements: tuple[Judgement, ...] = ()
     topics: tuple[tuple[str, str], ...] = ()
     failure: str | None = None
-    _masked: str | None = None
 
     @property
     def status(self) -> Literal["pending", "extracted", "failed"]:
         return "extracted" if self.extractions else "failed" if self.failure else "pending"
-
-    @property
-    def masked(self) -> str:
-        """The text without what the guard finds in it."""
-        if self._masked is None:
-            text = full_text(self.turn)
-            self._masked = guard.mask(text, guard.scan(text))
-        return self._masked
 
     @property
     def clean(self) -> bool:
@@ -100,7 +96,7 @@ class Episode(msgspec.Struct, eq=False, gc=False):
                 for one in extraction.event.claims:
                     if one.held:
                         text = text.replace(one.claim.quote, "[held for review]")
-        return text
+        return without(text, self.echoes) if self.echoes else text
 
     def utterance(self, text: str | None = None) -> Utterance:
         """For a model. By default the speaker's own words, without their secrets."""
@@ -109,6 +105,7 @@ class Episode(msgspec.Struct, eq=False, gc=False):
             text = spoken_text(turn)
             if self.masked != text:
                 text = guard.mask(text, [s for s in guard.scan(text) if s.reason == "secret"])
+            text = without(text, self.echoes) if self.echoes else text
         return Utterance(self.id, turn.role, text, self.timestamp, turn.name, turn.session_id)
 
     def verdicts(self, admitted: Admitted) -> list[str]:

@@ -7,6 +7,8 @@ from bisect import bisect_right
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
+from turnlog.projections import guard
+from turnlog.projections.echoes import Echoes
 from turnlog.projections.history import Belief, History
 from turnlog.projections.items import (
     Digest,
@@ -77,6 +79,7 @@ class Ledger:
         """Search indexes, by known time. They live here so that an erasure drops them too."""
         self.previews: dict[str | None, dict[str, events.TurnExtracted | None]] = {}
         """Extractions that were shown but not yet applied, here for the same reason."""
+        self._echoes = Echoes()
         self._micros = 0
         self._digests: set[tuple[str, str | None, str]] = set()
 
@@ -172,15 +175,19 @@ class Ledger:
             )
         self._name(turn.user_id, seq)
         arrived = min(event.inbox.time, self.known) if event.inbox else self.known
-        stated = event.claims is not None
-        episode = Episode(event.id, turn, key, seq, self.known, turn.timestamp or arrived, stated)
+        said_at, stated, text = turn.timestamp or arrived, event.claims is not None, full_text(turn)
+        spans = guard.scan(text)
+        masked = guard.mask(text, spans) if spans else text
+        secrets = [text[start:end] for start, end, reason in spans if reason == "secret"]
+        echoes = self._echoes.see(turn.role, turn.session_id, masked, secrets)
+        episode = Episode(event.id, turn, key, seq, self.known, said_at, stated, masked, echoes)
         self.turns[event.id] = self.pending[event.id] = self.records[key] = episode
         self.unprofiled += turn.role == "user"
         if turn.session_id is not None:
             session = self.sessions.get(turn.session_id) or Session()
             self.sessions[turn.session_id] = self.unsummarised[turn.session_id] = session
             session.turns.append(episode)
-            session.size += len(full_text(turn).encode())
+            session.size += len(text.encode())
         if event.claims is not None:
             claims = events.TurnExtracted(event.id, "person", "", claims=event.claims)
             self._extracted(episode, key, claims)

@@ -99,11 +99,14 @@ class FolderInUseError(StorageError):
     code = "folder_in_use"
 
 
+_BLANK = r"String should match pattern '\S'", "must not be blank"
+
+
 def invalid(faults: Sequence[Mapping[str, Any]]) -> InvalidInputError:
     """From pydantic's list of faults. Its own message quotes the input, which may be personal."""
     parts = (
         f"{'.'.join(str(part)[:40] for part in one['loc'] if part != 'body')}: "
-        f"{one['msg'].removeprefix('Value error, ')}".lstrip(": ")
+        f"{one['msg'].removeprefix('Value error, ').replace(*_BLANK)}".lstrip(": ")
         for one in faults[:5]
     )
     message = "; ".join(parts).encode(errors="replace").decode()

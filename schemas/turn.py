@@ -56,7 +56,8 @@ def decode_json(data: bytes | str) -> Any:
     try:
         return json.loads(data)
     except json.JSONDecodeError as error:
-        raise InvalidInputError(f"not valid JSON: {error.msg} at column {error.colno}") from None
+        cause = error.msg.removesuffix(" at")
+        raise InvalidInputError(f"not valid JSON: {cause} at column {error.colno}") from None
     except UnicodeDecodeError:
         raise InvalidInputError("not valid UTF-8") from None
     except ValueError:

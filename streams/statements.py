@@ -15,6 +15,7 @@ from turnlog.schemas.times import now
 from turnlog.schemas.turn import Turn
 from turnlog.streams.admit import admit, note, threats
 from turnlog.streams.rules import RulesExtractor
+from turnlog.streams.rules.wording import restated
 
 _SPARE_WORDS = 5
 
@@ -53,8 +54,7 @@ def corrected(user_id: str, wrong: Version, value: str) -> TurnRecorded:
     """It takes the wrong fact's place in valid time. It has none of that fact's words, which
     may be erased later."""
     old, value = wrong.support[0].claim, value.strip()
-    whose = "The user" if old.about == "user" else old.about
-    turn = _utterance(f"{whose} ({old.attribute.replace('_', ' ')}): {value}")
+    turn = _utterance(restated(old.about, old.attribute, value))
     claim = Claim(
         turn_id=turn.id,
         about=old.about,

@@ -108,6 +108,7 @@ def test_correct_replaces_a_value_over_all_its_time(memory):
     before, (rome,) = now(), memory.facts(user_id="ana", valid_at="2023-03-01")
     pisa = memory.correct(rome.id, "Pisa", user_id="ana")
     assert (pisa.valid_from, pisa.valid_to) == (rome.valid_from, rome.valid_to)
+    assert pisa.text == "The user lives in Pisa."
     assert values(memory) == ["Bern"]
     assert values(memory, valid_at="2023-03-01") == ["Pisa"]
     assert values(memory, valid_at="2023-03-01", known_at=before) == ["Rome"]

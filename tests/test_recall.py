@@ -279,3 +279,28 @@ def test_context_logging_can_be_switched_off(tmp_path):
     with Memory.open(tmp_path, embedder="none", log_contexts=False) as memory:
         with pytest.raises(NotFoundError):
             memory.reproduce(memory.context("kite", user_id="ana").id)
+
+
+@pytest.mark.parametrize(
+    ("secret", "said"),
+    [
+        ("Tr0ub4dor&3", [("user", "My password is {}"), ("assistant", "You said {}. Noted!")]),
+        ("sunshine", [("user", "My password is {}"), ("assistant", "Noted: {} it is.")]),
+        ("Zx9!kq22mm", [("assistant", "Noted. What's your password?"), ("user", "It's {}.")]),
+        ("7731", [("assistant", "Please enter your PIN."), ("user", "{}"), ("tool", "Noted {}")]),
+    ],
+)
+def test_a_secret_is_masked_where_it_has_no_label(memory, secret, said):
+    turns = [{"role": role, "content": text.format(secret)} for role, text in said]
+    memory.add(turns, user_id="ana", session_id="s")
+    memory.add(turns[-1], user_id="bo")
+    assert secret in memory.search(secret, user_id="bo")[0].text
+    memory.end_session("s", user_id="ana")
+    served = [context(memory, f"noted {secret}", session_id="s"), *texts(memory, f"noted {secret}")]
+    assert "[secret]" in served[0] and secret not in str(served)
+
+
+def test_a_password_that_is_a_word_is_a_word_again_later(memory):
+    said = ["My password is sunshine", *["Hello."] * 5, "The sunshine is back."]
+    memory.add([{"role": "user", "content": text} for text in said], user_id="ana")
+    assert "The sunshine is back." in texts(memory, "sunshine")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from turnlog.cli.common import DATA, AnyUser, Data, Json, Session, Tenant, User, app, call
+from turnlog.cli.common import DATA, AnyUser, Data, Json, Session, Tenant, User, app, call, complain
 from turnlog.cli.reading import FACT_COLUMNS
 from turnlog.cli.show import show_fields, show_json, show_rows
 from turnlog.schemas.errors import InvalidInputError
@@ -109,6 +109,8 @@ def forget(
     else:
         raise InvalidInputError("give either --user ID or --whole-tenant NAME")
     show_fields(made, json)
+    if made.complete and not made.records:
+        complain("nothing matched, so nothing was erased: check the ids")
 
 
 @app.command(rich_help_panel=PANEL)

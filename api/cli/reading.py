@@ -17,6 +17,7 @@ from turnlog.cli.common import (
     ValidAt,
     app,
     call,
+    complain,
 )
 from turnlog.cli.show import printable, show_fields, show_json, show_rows
 from turnlog.schemas.errors import InvalidInputError, StorageError
@@ -69,6 +70,8 @@ def diff(
     found = call(data, tenant, "GetDiff", user_id=user, start=start, end=end, clock=clock)
     if json:
         return show_json(found)
+    if not (found.removed or found.added):
+        complain("no changes")
     for sign, changed in (("-", found.removed), ("+", found.added)):
         for fact in changed:
             print(printable(f"{sign} {fact.text}"))

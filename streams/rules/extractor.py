@@ -11,6 +11,7 @@ from turnlog.schemas.extraction import Batch, Utterance
 from turnlog.streams.rules.dates import began
 from turnlog.streams.rules.findings import Finding, findings
 from turnlog.streams.rules.grammar import ATTRIBUTES, WORDS, cue
+from turnlog.streams.rules.implied import endings
 from turnlog.streams.rules.sentences import Sentence, plain, sentences, vocabulary
 from turnlog.streams.rules.wording import wording
 
@@ -57,7 +58,8 @@ def _claims(turn: Utterance) -> list[Claim]:
         return []
     homes = {claim.value for claim in claims.values() if claim.attribute == "home"}
     kept = [c for c in claims.values() if c.attribute != "location" or c.value not in homes]
-    return _pair_denials(kept)
+    kept = _pair_denials(kept)
+    return [*kept, *(ending for claim in kept for ending in endings(claim))]
 
 
 def _pair_denials(claims: list[Claim]) -> list[Claim]:
@@ -93,10 +95,22 @@ def _sentence_claims(turn: Utterance, sentence: Sentence) -> Iterator[Claim]:
         yield _note(turn, sentence, text)
         return
     for finding in found:
+        if _is_over(finding):
+            continue
         change, replaces = _change(finding, text, before)
         if finding.attribute == "successor":
             replaces = next(one.value for one in found if one.change == "end")
         yield _claim(turn, sentence, finding, change, replaces, pinned)
+
+
+def _is_over(finding: Finding) -> bool:
+    """A move or a job that the same sentence puts in the past must not replace today's."""
+    predicate = finding.clause.predicate
+    if not (predicate and predicate.past and finding.change == "state"):
+        return False
+    return finding.attribute in ("home", "employer", "occupation") and bool(
+        cue("since_left").search(finding.tail) or cue("long_ago").search(finding.clause.lead)
+    )
 
 
 def _swap(turn: Utterance, sentence: Sentence) -> Claim | None:

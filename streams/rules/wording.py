@@ -32,6 +32,16 @@ def wording(finding: Finding, name: str | None, holds: bool) -> str:
     return f"{text}." if holds else f"No longer true: {text}."
 
 
+def restated(about: str, attribute: str, value: str) -> str:
+    """A sentence for a bare value, under any extractor's attribute."""
+    who = "The user" if about == USER else f"The user's {about}" if about.islower() else about
+    known = ATTRIBUTES.get(attribute)
+    if known is None or "{topic}" in known.text:
+        return f"{who}'s {attribute.replace('_', ' ')} is {value}".removesuffix(".") + "."
+    text = known.text.format(who=who, value=value, a=_article(value), purpose="")
+    return text.removesuffix(".") + "."
+
+
 def _small_word(finding: Finding) -> str:
     """The "to" of "I like to swim", or the "a" of "I work at a bank"."""
     before, found, _ = finding.clause.words.partition(finding.value)
