@@ -148,3 +148,18 @@ def test_help_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
     heavy = {"duckdb", "lancedb", "pyarrow", "numpy", "faust", "aiokafka", "anthropic", "pydantic"}
     assert "typer" in imported and not imported & heavy
+
+
+def test_output_is_utf8_in_any_locale(turnlog, monkeypatch):
+    turnlog("remember", "I live in São Paulo.", "--user", "bo")
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    command = [sys.executable, "-m", "turnlog", "facts", "--user", "bo"]
+    assert "São Paulo" in subprocess.check_output(command).decode()
+
+
+def test_doing_nothing_is_said(turnlog, tmp_path):
+    (tmp_path / "empty.csv").touch()
+    assert "holds no turns" in CliRunner().invoke(app, ["import", "empty.csv"]).stderr
+    for user, unmatched in (("anna", True), ("ana", False)):
+        said = CliRunner().invoke(app, ["forget", "--user", user, "--wait"]).stderr
+        assert ("nothing matched" in said) == unmatched

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that help is quick."""
 
+import io
 import logging
 import signal
 import sys
@@ -14,6 +15,8 @@ for _module in ("importing", "reading", "facts", "running", "audit", "admin"):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a locale's own may not hold users' text
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("turnlog: %(message)s"))
     logging.getLogger("turnlog").addHandler(handler)

@@ -74,7 +74,10 @@ def import_files(
         before = _status(backend) if backend else None
         for file in files:
             try:
+                seen = counts["read"] + counts["rejected"]
                 _import(file, options, backend, counts)
+                if seen == counts["read"] + counts["rejected"]:
+                    complain(f"{file} holds no turns")
             except InvalidInputError as error:
                 complain(f"error: {file}: {error}")
                 counts["unreadable_files"] += 1

@@ -39,7 +39,10 @@ def show_rows(rows: Sequence[Any], columns: Sequence[str], json: bool, empty: st
         values = (row[c] if isinstance(row, Mapping) else getattr(row, c) for c in columns)
         table.add_row(*(Text(_cell(value)) for value in values))
     # A pipe has no width, and what reads it wants each row on one line.
-    return Console(width=None if sys.stdout.isatty() else 100_000).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    with console.capture() as drawn:
+        console.print(table)
+    return print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
 
 
 def show_fields(result: Any, json: bool) -> None:
