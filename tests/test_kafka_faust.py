@@ -7,10 +7,10 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import ConfigResource, NewTopic
 from kafka_fixtures import admin_client, eventually, on_disk
 
@@ -245,6 +245,26 @@ def test_a_trimmed_inbox_leaves_the_brokers_disk(rig, broker, busy):
     assert broker.folder is None or eventually(lambda: not on_disk(broker.folder, secret))
     rig.drained()
     assert all(message.value for message in rig.seen)  # no filler is passed on
+
+
+def test_a_trim_never_empties_a_partition(rig):
+    """Brokers that crash with an emptied partition use its last offsets again."""
+    rig.publish(numbers(20))
+    rig.worker()
+    cutoff = rig.drained()
+    reader = Consumer({"bootstrap.servers": rig.settings.kafka, "group.id": random_id()})
+
+    def spans():
+        return {p: reader.get_watermark_offsets(TopicPartition(rig.inbox, p), 30) for p in rig.sent}
+
+    def trimmed():
+        done = rig.log.trim_inbox("default", cutoff)
+        assert all(start < end for start, end in spans().values())
+        return done
+
+    with closing(reader):
+        eventually(trimmed)
+        assert all(start >= cutoff.ends[p] > 0 for p, (start, _) in spans().items())
 
 
 OTHER_PROCESS = """

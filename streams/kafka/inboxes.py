@@ -1,6 +1,7 @@
 """How far the inboxes have been recorded, and dropping what has been."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from turnlog.schemas.events import InboxCutoff
@@ -45,12 +46,17 @@ class Inboxes:
         starts = await self._admin.offsets(name, EARLIEST) if behind else {}
         return all(starts[p] >= end for p, end in behind.items())
 
-    async def _trim(self, tenant: str) -> dict[int, int]:
-        """Drop what has been recorded. Returns where each partition now starts."""
+    async def _trim(self, tenant: str, kept: Mapping[int, int]) -> dict[int, int]:
+        """Drop what has been recorded, up to a message that stays. Returns the new starts.
+
+        An emptied replica forgets its leader epoch, and after a crash falls back to an old high
+        watermark. Offsets would be used again, and the group would skip the new messages.
+        """
         name = self._topics.inbox(tenant)
         committed = await self._admin.committed(self._topics.group, name)
         starts = await self._admin.offsets(name, EARLIEST)
-        due = {p: committed[p] for p, start in starts.items() if committed.get(p, 0) > start}
+        limits = {p: min(committed.get(p, 0), offset) for p, offset in kept.items()}
+        due = {p: limit for p, limit in limits.items() if limit > starts[p]}
         if due:
             await self._admin.delete_before(name, due)
         return starts | due
@@ -73,7 +79,7 @@ class Inboxes:
             age = time.monotonic() - purge.since
             if age > await self._topics.roll_seconds(name) + 0.05:
                 purge.fillers = await self._sender.send(name, {p: [wire.FILLER] for p in ends})
-        starts = await self._trim(tenant)
+        starts = await self._trim(tenant, purge.fillers or {p: end - 1 for p, end in ends.items()})
         if purge.fillers is None or any(starts[p] < at for p, at in purge.fillers.items()):
             return False
         self._purges.pop(key, None)
