@@ -93,6 +93,7 @@ def test_a_forgotten_user_is_in_no_file(site, broker, holding, monkeypatch, neig
     for memory in (one, two):
         assert values(memory, user) == [city] and city in memory.context("home", user_id=user).text
     before, then = rows_of(two), datetime.now(UTC)
+    assert rows_of(one)["turns"] == before["turns"]  # a query also brings DuckDB up to date
     stores = [f"{n}/{s}" for n in ("one", "two") for s in ("mirror", "projections/tables.duckdb")]
     stores += ["worker/mirror", *[site.topic("events-")] * bool(broker.folder)]
     for needle in (user, city):
