@@ -145,7 +145,7 @@ class Node:
     def _purge(self, doomed: Keys) -> None:
         self.stores.purge(doomed)
         words.clear_cache()
-        re.purge()  # grounding compiles quotes
+        re.purge()  # grounding compiles quotes, and masking compiles secrets
 
     def _join(self) -> Names:
         with self.registry as registry:

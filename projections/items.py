@@ -96,7 +96,7 @@ class Episode(msgspec.Struct, eq=False, gc=False):
                 for one in extraction.event.claims:
                     if one.held:
                         text = text.replace(one.claim.quote, "[held for review]")
-        return without(text, self.echoes) if self.echoes else text
+        return without(text, self.echoes)
 
     def utterance(self, text: str | None = None) -> Utterance:
         """For a model. By default the speaker's own words, without their secrets."""
@@ -105,7 +105,7 @@ class Episode(msgspec.Struct, eq=False, gc=False):
             text = spoken_text(turn)
             if self.masked != text:
                 text = guard.mask(text, [s for s in guard.scan(text) if s.reason == "secret"])
-            text = without(text, self.echoes) if self.echoes else text
+            text = without(text, self.echoes)
         return Utterance(self.id, turn.role, text, self.timestamp, turn.name, turn.session_id)
 
     def verdicts(self, admitted: Admitted) -> list[str]:

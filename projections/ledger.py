@@ -177,7 +177,7 @@ class Ledger:
         arrived = min(event.inbox.time, self.known) if event.inbox else self.known
         said_at, stated, text = turn.timestamp or arrived, event.claims is not None, full_text(turn)
         spans = guard.scan(text)
-        masked = guard.mask(text, spans) if spans else text
+        masked = guard.mask(text, spans)
         secrets = [text[start:end] for start, end, reason in spans if reason == "secret"]
         echoes = self._echoes.see(turn.role, turn.session_id, masked, secrets)
         episode = Episode(event.id, turn, key, seq, self.known, said_at, stated, masked, echoes)

@@ -6,14 +6,13 @@ has no other tenant's rows to leak, and can be killed.
 
 import pickle
 import re
-import subprocess
-import sys
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 
+from turnlog.projections import child
 from turnlog.schemas.errors import InvalidInputError, LimitError
 from turnlog.schemas.settings import Settings
 
@@ -32,7 +31,7 @@ def tables_for(query: str, names: Collection[str]) -> list[str]:
 class Sandbox:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._idle: list[subprocess.Popen[bytes]] = []
+        self._idle: list[child.Child] = []
         self._slots = threading.BoundedSemaphore(_AT_ONCE)
 
     def run(
@@ -51,7 +50,7 @@ class Sandbox:
 
     def close(self) -> None:
         while self._idle:
-            _stop(self._idle.pop())
+            child.stop(self._idle.pop())
 
     def _ask(self, request: object) -> tuple[str, Any]:
         process, seconds = self._process(), self._settings.sql_seconds
@@ -64,7 +63,7 @@ class Sandbox:
             timer.start()
             reply: tuple[str, Any] = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            _stop(process)
+            child.stop(process)
             if timer.finished.wait(0.1):
                 return "limit", f"the query ran past the time limit of {seconds:g} seconds"
             return (
@@ -72,17 +71,17 @@ class Sandbox:
                 f"the query ran past the memory limit of {self._settings.sql_memory_mb} MB",
             )
         except BaseException:
-            _stop(process)
+            child.stop(process)
             raise
         finally:
             timer.cancel()
         if reply[0] == "limit":
-            _stop(process)
+            child.stop(process)
         else:
             self._idle.append(process)
         return reply
 
-    def _process(self) -> subprocess.Popen[bytes]:
+    def _process(self) -> child.Child:
         for _ in range(len(self._idle)):
             try:
                 process = self._idle.pop()
@@ -90,15 +89,4 @@ class Sandbox:
                 break
             if process.poll() is None:
                 return process
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", "turnlog.projections.sandbox_process"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C is for the parent; this one ends with its input
-        )
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    process.kill()
-    process.communicate()
+        return child.start("turnlog.projections.sandbox_process")

@@ -4,7 +4,6 @@ They are half the work of an import, and on a thread they would share one core w
 """
 
 import pickle
-import subprocess
 import sys
 import threading
 import time
@@ -12,6 +11,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import IO, Any
 
+from turnlog.projections import child
 from turnlog.schemas.events import TurnExtracted
 from turnlog.schemas.extraction import Batch
 from turnlog.schemas.settings import Settings
@@ -32,7 +32,7 @@ class Sidecar:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: child.Child | None = None
         self.ready = False
         self._lock = threading.Lock()
         self._places = threading.Semaphore(PLACES)
@@ -62,9 +62,9 @@ class Sidecar:
         process, self._process, self.ready = self._process, None, False
         if process is not None:
             self._recent = 0
-            process.kill()
-            with self._lock, suppress(BrokenPipeError), process:
-                process.wait()
+            process.kill()  # first, to free the lock from a batch under way
+            with self._lock:
+                child.stop(process)
 
     def _count(self, turns: int) -> None:
         self._used = time.monotonic()
@@ -78,13 +78,7 @@ class Sidecar:
                 self.ready = self._ask(self._settings) is not None
 
         self._recent = 0
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,  # a traceback may quote a user
-            start_new_session=True,  # Ctrl-C is for the parent; this one ends with its input
-        )
+        self._process = child.start(__name__)
         threading.Thread(target=greet, daemon=True).start()
 
     def _ask(self, request: object) -> Any:

@@ -79,10 +79,8 @@ def worker(kafka: Kafka = None, extractor: Extractor = None, data: Data = DATA) 
         with suppress(FolderInUseError):
             with _until_stopped(), closing(Node(folder, settings, Duties(project=False))) as node:
                 complain(f"worker {node.id} is running in {folder.path}")
-                while True:
-                    time.sleep(
-                        0.2
-                    )  # a signal that another thread takes would not end one long wait
+                while True:  # a signal that another thread takes would not end one long wait
+                    time.sleep(0.2)
             return
 
 

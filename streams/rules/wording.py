@@ -37,8 +37,9 @@ def restated(about: str, attribute: str, value: str) -> str:
     who = "The user" if about == USER else f"The user's {about}" if about.islower() else about
     known = ATTRIBUTES.get(attribute)
     if known is None or "{topic}" in known.text:
-        return f"{who}'s {attribute.replace('_', ' ')} is {value}".removesuffix(".") + "."
-    text = known.text.format(who=who, value=value, a=_article(value), purpose="")
+        text = f"{who}'s {attribute.replace('_', ' ')} is {value}"
+    else:
+        text = known.text.format(who=who, value=value, a=_article(value), purpose="")
     return text.removesuffix(".") + "."
 
 
