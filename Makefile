@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # A strict editable install links each file, so it is redone when the list of files changes.
-SOURCES := $(shell find api schemas log projections streams ops -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
+SOURCES := $(shell find api schemas language log migrations projections streams ops -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=strict --editable
 
-SCENARIOS ?= tests/streams/extractors/rules/scenarios.json
+SCENARIOS ?= tests/language/rules/scenarios.json
 WITH_OLLAMA := PATH="$$PATH:$(CURDIR)/.venv/ollama/bin"
 
 .PHONY: demo test lint eval-local test-model ollama

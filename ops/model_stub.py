@@ -139,7 +139,7 @@ class ModelStub:
     def _rules(self) -> Extractor:
         with self._lock:
             if self._extractor is None:
-                from turnlog.streams.extractors.rules import RulesExtractor
+                from turnlog.language.rules import RulesExtractor
 
                 self._extractor = RulesExtractor()
             return self._extractor

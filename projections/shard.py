@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
-from turnlog.projections.caching import clear_word_caches
 from turnlog.projections.control.state import shard_name
 from turnlog.projections.databases import Databases
 from turnlog.projections.user.backlog import Backlog, Tally
 from turnlog.projections.user.cache import UserStates
+from turnlog.schemas.caching import clear_word_caches
 from turnlog.schemas.codec import SYSTEM, Entry
 from turnlog.schemas.embedding import Embedding
 from turnlog.schemas.settings import Settings

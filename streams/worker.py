@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 
+from turnlog.language.summaries import ExtractiveWriter
 from turnlog.log.contract import Log
 from turnlog.projections.control.state import ControlState
 from turnlog.projections.shard import Shard, Shards
@@ -25,7 +26,6 @@ from turnlog.schemas.extraction import Batch, Extractor, Writer
 from turnlog.schemas.logs import cause_of, logger
 from turnlog.schemas.settings import Settings
 from turnlog.schemas.times import now
-from turnlog.streams.extractors.extractive import ExtractiveWriter
 from turnlog.streams.loop import Loop
 from turnlog.streams.processors.distill import Job, distill, due
 from turnlog.streams.processors.extract import (

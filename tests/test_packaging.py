@@ -17,7 +17,9 @@ ROOT = Path(__file__).parent.parent
 FOLDERS = {
     "api": "",
     "schemas": "schemas/",
+    "language": "language/",
     "log": "log/",
+    "migrations": "migrations/",
     "projections": "projections/",
     "streams": "streams/",
     "ops": "ops/",

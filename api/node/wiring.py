@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import cache
 
+from turnlog.language.rules import RulesExtractor
+from turnlog.language.summaries import ExtractiveWriter
 from turnlog.log.contract import Log
 from turnlog.log.sqlite import SqliteLog
 from turnlog.node import plugins
@@ -17,9 +19,7 @@ from turnlog.schemas.events import Control, KeyCreated, KeyRevoked
 from turnlog.schemas.extraction import Extractor
 from turnlog.schemas.hooks import Reranker
 from turnlog.schemas.settings import DEFAULT_EMBEDDER, Settings, is_import_path
-from turnlog.streams.extractors.extractive import ExtractiveWriter
 from turnlog.streams.extractors.joined import JoinedExtractor
-from turnlog.streams.extractors.rules import RulesExtractor
 from turnlog.streams.worker import Models
 
 _REMEMBERED = ("kafka", "kafka_prefix", "kafka_partitions")

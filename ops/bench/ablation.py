@@ -12,8 +12,9 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
+from turnlog.language.passages import to_embed
+from turnlog.language.rules import RulesExtractor
 from turnlog.ops.evaluation.recall import Question, read_labelled
-from turnlog.projections.search.passages import to_embed
 from turnlog.projections.search.ranking import Document, Index, Scores, Weights
 from turnlog.projections.vectors.embedder import embed_each, load_embedder
 from turnlog.schemas.content import full_text, spoken_text
@@ -23,7 +24,6 @@ from turnlog.schemas.extraction import Batch, Utterance
 from turnlog.schemas.settings import DEFAULT_EMBEDDER
 from turnlog.schemas.times import now
 from turnlog.schemas.turn import Turn
-from turnlog.streams.extractors.rules import RulesExtractor
 
 K = 10
 NAMES = list(asdict(Weights()))

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import Stemmer
 
-from turnlog.projections.search.ranking.english import STOP_WORDS
+from turnlog.language.english import STOP_WORDS
 from turnlog.schemas.content import full_text
 from turnlog.schemas.turn import Turn
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from turnlog.projections.dates import CALENDAR_NAMES
+from turnlog.language.dates import CALENDAR_NAMES
+from turnlog.language.english import CHANGE
 from turnlog.projections.search.excerpts import Excerpt
 from turnlog.projections.search.ranking import terms
-from turnlog.projections.search.ranking.english import CHANGE
 from turnlog.projections.search.ranking.traits import REMARK_TERMS
 from turnlog.projections.search.standing import Wording
 

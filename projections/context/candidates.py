@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from turnlog.language.layout import Stretch
 from turnlog.projections.context import render
 from turnlog.projections.search.excerpts import Excerpt
 from turnlog.projections.search.indexes import Recallable
-from turnlog.projections.search.layout import Stretch
 from turnlog.projections.search.recall import Recall
 from turnlog.projections.user.items import Episode, Extraction, Item, SavedNote
 from turnlog.schemas.events import Citation, Section

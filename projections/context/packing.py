@@ -6,11 +6,11 @@ from typing import Literal
 
 import msgspec
 
+from turnlog.language.layout import Stretch
+from turnlog.language.passages import sentences
 from turnlog.projections.context import render
 from turnlog.projections.context.candidates import Candidate
 from turnlog.projections.search.excerpts import Excerpt
-from turnlog.projections.search.layout import Stretch
-from turnlog.projections.search.passages import sentences
 from turnlog.projections.search.ranking import terms
 from turnlog.projections.user.items import Extraction, Item
 from turnlog.schemas.events import Citation, Section

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import get_args
 
+from turnlog.language.layout import blocks, excerpt
 from turnlog.projections.guard import patterns as guard
-from turnlog.projections.search.layout import blocks, excerpt
 from turnlog.projections.user.items import Episode, Extraction, Item, SavedNote, Summary
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.events import Citation, ContextServed, Section

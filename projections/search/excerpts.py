@@ -3,20 +3,20 @@
 import re
 from dataclasses import dataclass
 
-from turnlog.projections.caching import lazy
-from turnlog.projections.search.indexes import Corpus
-from turnlog.projections.search.layout import Stretch, around, blocks, excerpt
-from turnlog.projections.search.passages import sentences
-from turnlog.projections.search.ranking import terms
-from turnlog.projections.search.ranking.english import (
+from turnlog.language.english import (
     BEARING,
     CHANGE,
     NEGATION,
     NUMBERS,
     STOP_WORDS,
 )
-from turnlog.projections.search.ranking.words import FILLER_TERMS
+from turnlog.language.layout import Stretch, around, blocks, excerpt
+from turnlog.language.passages import sentences
+from turnlog.language.words import FILLER_TERMS
+from turnlog.projections.search.indexes import Corpus
+from turnlog.projections.search.ranking import terms
 from turnlog.projections.user.items import Episode
+from turnlog.schemas.caching import lazy
 
 _FIGURE = re.compile(r"\d+(?:[.,:/-]\d+)*")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w*")

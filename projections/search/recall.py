@@ -7,13 +7,13 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
+from turnlog.language.passages import passages
+from turnlog.language.words import is_unspaced
 from turnlog.projections.facts.history import Belief
 from turnlog.projections.search.excerpts import Duplicates, Excerpt
 from turnlog.projections.search.filters import Filters
 from turnlog.projections.search.indexes import Corpus, Recallable, SearchIndexes
-from turnlog.projections.search.passages import passages
 from turnlog.projections.search.ranking import Index, Query, Scores
-from turnlog.projections.search.ranking.words import is_unspaced
 from turnlog.projections.search.standing import Stale, Standing, outdated
 from turnlog.projections.user.items import Episode, SavedNote, Summary
 from turnlog.projections.user.state import UserState

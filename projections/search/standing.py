@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from turnlog.projections.caching import lazy
+from turnlog.language.english import NUMBERS
+from turnlog.language.layout import Stretch
 from turnlog.projections.facts.history import Belief
-from turnlog.projections.facts.resolver import normal, topic
 from turnlog.projections.search.excerpts import Excerpt
 from turnlog.projections.search.indexes import Memo, Recallable, SearchIndexes
-from turnlog.projections.search.layout import Stretch
 from turnlog.projections.search.ranking import claim_terms, terms
-from turnlog.projections.search.ranking.english import NUMBERS
 from turnlog.projections.user.items import Episode, SavedNote, Summary
 from turnlog.projections.user.state import UserState
+from turnlog.schemas.caching import lazy
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.results import Ending
+from turnlog.schemas.values import normal, topic
 
 _YOU = re.compile(r"\byour?\b")
 

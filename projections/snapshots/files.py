@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from turnlog import projections, schemas
+from turnlog import language, projections, schemas
 from turnlog.projections.snapshots.graph import Frames
 
 _FRAME, _ALIGNED = struct.Struct("<QQ"), 16
@@ -38,7 +38,9 @@ def version() -> str:
     libraries = sys.byteorder, unicodedata.unidata_version, release_of("pystemmer")
     digest = hashlib.sha256(repr(libraries).encode())
     root = Path(projections.__file__).parent
-    sources = [*root.glob("*.py"), *Path(schemas.__file__).parent.glob("*.py")]
+    sources = [
+        one for package in (language, schemas) for one in Path(package.__file__).parent.glob("*.py")
+    ]
     sources += [one for name in _FOLDS for one in (root / name).rglob("*.*")]
     for path in sorted(one for one in sources if one.suffix in (".py", ".toml")):
         digest.update(path.read_bytes())

@@ -5,7 +5,7 @@ from collections import deque
 from itertools import islice
 from typing import NamedTuple
 
-from turnlog.projections.language import is_english
+from turnlog.language.detection import is_english
 from turnlog.projections.user.cache import UserStates
 from turnlog.projections.user.follower import Follower
 from turnlog.projections.user.items import Session

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from turnlog.projections.facts.resolver import Assertion, normal, overlaps
+from turnlog.projections.facts.resolver import Assertion
 from turnlog.projections.guard import patterns as guard
 from turnlog.projections.guard.forget_requests import Wish, stems
 from turnlog.projections.guard.repeated_secrets import without
@@ -26,6 +26,7 @@ from turnlog.schemas.events import (
 )
 from turnlog.schemas.extraction import Utterance
 from turnlog.schemas.turn import Turn
+from turnlog.schemas.values import normal, overlaps
 
 
 class Step(msgspec.Struct, frozen=True, gc=False):

@@ -6,13 +6,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from turnlog.projections.facts.history import Belief, History
-from turnlog.projections.facts.resolver import FOREVER, Assertion, topic
+from turnlog.projections.facts.resolver import FOREVER, Assertion
 from turnlog.projections.user.items import Episode
 from turnlog.projections.user.state import UserState
 from turnlog.projections.user.withholding import ATTRIBUTE
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.errors import NotFoundError
 from turnlog.schemas.results import Ending, Explanation, Fact, Review, Source
+from turnlog.schemas.values import topic
 
 FORGET = "forget"
 _ASKED_TO_FORGET = "The user asked for this to be forgotten. Approving erases it."

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from turnlog.projections.facts.resolver import Assertion, normal, resolve, topic
+from turnlog.projections.facts.resolver import Assertion, resolve
 from turnlog.projections.user import provenance
 from turnlog.projections.user.state import UserState
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.results import Review
+from turnlog.schemas.values import normal, topic
 
 Repeats = list[tuple[Review, Claim]]
 

@@ -9,10 +9,9 @@ from math import inf
 from typing import Any, NamedTuple
 
 from turnlog.projections.facts.history import Belief, History
-from turnlog.projections.facts.resolver import Assertion, topic
+from turnlog.projections.facts.resolver import Assertion
 from turnlog.projections.guard import patterns as guard
 from turnlog.projections.guard.repeated_secrets import RepeatedSecrets, without
-from turnlog.projections.tokens import count_tokens
 from turnlog.projections.user.documents import Documents
 from turnlog.projections.user.erasure_filter import ErasureFilter
 from turnlog.projections.user.items import (
@@ -33,6 +32,8 @@ from turnlog.schemas.codec import Envelope, Record
 from turnlog.schemas.content import full_text
 from turnlog.schemas.results import Ending
 from turnlog.schemas.times import EPOCH, from_micros, now, to_micros
+from turnlog.schemas.tokens import count_tokens
+from turnlog.schemas.values import topic
 
 CONFLICT = "conflict: this turn id already has other content"
 _NEXT, _BESIDE = 2**-20, 2**-24

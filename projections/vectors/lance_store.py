@@ -19,11 +19,11 @@ import pyarrow as pa
 from lancedb.index import BTree
 from numpy.typing import NDArray
 
+from turnlog.language.passages import to_embed
 from turnlog.projections.columns import COUNT, TEXT, TIME, to_arrow
 from turnlog.projections.guard import patterns as guard
 from turnlog.projections.search.across_users import KINDS, Candidate, Proposal
 from turnlog.projections.search.indexes import Vectors, document_of, kind_of, recallable, turns_of
-from turnlog.projections.search.passages import to_embed
 from turnlog.projections.search.ranking import terms
 from turnlog.projections.user.cache import UserStates
 from turnlog.projections.user.follower import Follower

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from turnlog.projections.facts.resolver import normal, overlaps, topic
-from turnlog.projections.language import is_english
+from turnlog.language.detection import is_english
+from turnlog.language.rules.own_words import own_words
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.extraction import BadReplyError, Batch, Extractor
 from turnlog.schemas.logs import logger
 from turnlog.schemas.results import Fact
-from turnlog.streams.extractors.rules.own_words import own_words
+from turnlog.schemas.values import normal, overlaps, topic
 
 _TRIES = 2
 _HEDGED = 0.5

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from turnlog.projections.caching import lazy
 from turnlog.projections.guard import patterns as guard
+from turnlog.schemas.caching import lazy
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.events import Admitted, Refusal
 from turnlog.schemas.extraction import Batch, Utterance

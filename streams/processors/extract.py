@@ -4,6 +4,8 @@ from collections.abc import Callable, Container, Iterable, Sequence
 
 import msgspec
 
+from turnlog.language.rules import RulesExtractor
+from turnlog.language.rules.extractor import LOOK_BACK
 from turnlog.projections.search.ranking import terms
 from turnlog.projections.user.items import Episode
 from turnlog.projections.user.state import UserState
@@ -11,8 +13,6 @@ from turnlog.schemas.events import ModelUsed, TurnExtracted
 from turnlog.schemas.extraction import Batch, Extractor, Utterance
 from turnlog.schemas.results import Fact
 from turnlog.schemas.settings import Settings
-from turnlog.streams.extractors.rules import RulesExtractor
-from turnlog.streams.extractors.rules.extractor import LOOK_BACK
 from turnlog.streams.processors.admit import admit, hold_spans
 
 _BATCH_CHARACTERS = 24_000

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from turnlog.log.contract import Log
 from turnlog.log.record_store import RecordStore
-from turnlog.projections.facts.resolver import normal, topic
 from turnlog.projections.user import provenance
 from turnlog.projections.user.cache import UserStates
 from turnlog.projections.user.items import Episode
@@ -17,6 +16,7 @@ from turnlog.schemas.claim import Claim
 from turnlog.schemas.codec import Entry, decode, encode, random_id
 from turnlog.schemas.errors import LegalHoldError, NotFoundError
 from turnlog.schemas.names import Names
+from turnlog.schemas.values import normal, topic
 from turnlog.streams.processors.redact import Redaction, Values
 
 # A wider erasure is defined by its scope, and its manifests name the turns.

@@ -10,13 +10,13 @@ from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
+from turnlog.language.rules import RulesExtractor
+from turnlog.language.rules.linking.known import Known
+from turnlog.language.rules.linking.links import admits_a_slip, correction, link
 from turnlog.projections.user.items import Episode, ForgetRequest
 from turnlog.projections.user.state import UserState
 from turnlog.schemas.claim import ANY_ATTRIBUTE, Claim
 from turnlog.schemas.events import Admitted, TurnExtracted
-from turnlog.streams.extractors.rules import RulesExtractor
-from turnlog.streams.extractors.rules.linking.known import Known
-from turnlog.streams.extractors.rules.linking.links import admits_a_slip, correction, link
 from turnlog.streams.processors.admit import MAX_CLAIMS
 
 _MOST_DRAWN = 16

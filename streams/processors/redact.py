@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from turnlog.projections.facts.resolver import normal, topic
 from turnlog.projections.guard.patterns import ERASED
 from turnlog.projections.user.items import Episode
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.events import Admitted, ClaimJudged, TurnExtracted, TurnRecorded
 from turnlog.schemas.turn import Turn
+from turnlog.schemas.values import normal, topic
 
 _CLAUSE_END = re.compile(r"[.,;:!?](?=\s|$)|\n|\s[–—-]\s|\s(?:and|but|so|because)\s", re.I)
 _STRUCTURE = frozenset({"type", "id", "tool_use_id", "call_id"})

@@ -3,8 +3,9 @@ cited and erased like any other. No model is called."""
 
 import msgspec
 
+from turnlog.language.rules import RulesExtractor
+from turnlog.language.rules.wording import restated
 from turnlog.projections.facts.history import Version
-from turnlog.projections.facts.resolver import normal
 from turnlog.projections.guard import patterns as guard
 from turnlog.projections.user.state import UserState
 from turnlog.schemas.claim import ANY_ATTRIBUTE, Claim
@@ -15,8 +16,7 @@ from turnlog.schemas.extraction import Batch, Utterance
 from turnlog.schemas.settings import Settings
 from turnlog.schemas.times import now
 from turnlog.schemas.turn import Turn
-from turnlog.streams.extractors.rules import RulesExtractor
-from turnlog.streams.extractors.rules.wording import restated
+from turnlog.schemas.values import normal
 from turnlog.streams.processors.admit import admit, note, threats
 
 _SPARE_WORDS = 5

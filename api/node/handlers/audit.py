@@ -8,7 +8,6 @@ import msgspec
 from turnlog.node.handlers.caller import Caller, handles
 from turnlog.node.handlers.recall import CONTEXT_SUFFIX
 from turnlog.projections.context import format1, render
-from turnlog.projections.tokens import count_tokens
 from turnlog.projections.user import provenance
 from turnlog.projections.user.items import Summary
 from turnlog.schemas import commands
@@ -16,6 +15,7 @@ from turnlog.schemas.codec import SYSTEM, decode
 from turnlog.schemas.errors import NotFoundError, UpgradeRequiredError
 from turnlog.schemas.events import ContextServed
 from turnlog.schemas.results import Context
+from turnlog.schemas.tokens import count_tokens
 
 
 def served(caller: Caller, owner: str, context_id: str) -> ContextServed:

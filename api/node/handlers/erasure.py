@@ -6,7 +6,6 @@ from itertools import chain
 
 from turnlog.node.handlers.caller import Caller, handles
 from turnlog.projections.control.receipts import joined, receipt
-from turnlog.projections.facts.resolver import normal
 from turnlog.projections.shard import Shard
 from turnlog.projections.user import provenance
 from turnlog.projections.user.state import UserState
@@ -17,6 +16,7 @@ from turnlog.schemas.errors import InvalidInputError, LegalHoldError, NotFoundEr
 from turnlog.schemas.events import ErasureRequested
 from turnlog.schemas.results import Fact, Preview, Receipt
 from turnlog.schemas.times import from_micros
+from turnlog.schemas.values import normal
 from turnlog.streams.processors import forget as plans
 
 _SHORTEST_ID = 6

@@ -9,7 +9,6 @@ import msgspec
 from turnlog.node.handlers.caller import Caller, handles, joined
 from turnlog.node.handlers.erasure import erase
 from turnlog.projections.facts.history import Belief
-from turnlog.projections.facts.resolver import normal
 from turnlog.projections.user import provenance, review_list
 from turnlog.projections.user.state import UserState
 from turnlog.schemas import commands
@@ -18,6 +17,7 @@ from turnlog.schemas.errors import HeldError, InvalidInputError, NotFoundError
 from turnlog.schemas.events import ClaimJudged, TurnRecorded, Verdict
 from turnlog.schemas.results import Diff, Explanation, Fact, Review, Timeline
 from turnlog.schemas.times import now
+from turnlog.schemas.values import normal
 from turnlog.streams.processors import forget, statements
 
 

@@ -3,12 +3,12 @@
 import time
 from datetime import timedelta
 
+from turnlog.language.rules import RulesExtractor
 from turnlog.log.record_store import RecordStore
 from turnlog.node.handlers.caller import Caller
 from turnlog.schemas.codec import decode
 from turnlog.schemas.events import TurnExtracted
 from turnlog.schemas.times import now
-from turnlog.streams.extractors.rules import RulesExtractor
 from turnlog.streams.processors.extract import is_offline
 
 _OWN_SECONDS = 10

@@ -14,7 +14,6 @@ from turnlog.projections.search.filters import Filters
 from turnlog.projections.search.hits import reranked, search
 from turnlog.projections.search.indexes import indexes_of
 from turnlog.projections.search.recall import Recall, Request
-from turnlog.projections.tokens import count_tokens
 from turnlog.projections.vectors.embedder import embed_each
 from turnlog.schemas import commands
 from turnlog.schemas.codec import random_id
@@ -23,6 +22,7 @@ from turnlog.schemas.events import ContextServed
 from turnlog.schemas.hooks import RERANKED, Hooks, Reranker
 from turnlog.schemas.logs import logger
 from turnlog.schemas.results import Context, Hit
+from turnlog.schemas.tokens import count_tokens
 
 CONTEXT_SUFFIX = 16
 ONBOARDING = (

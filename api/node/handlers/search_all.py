@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from turnlog.language.words import is_unspaced
 from turnlog.node.handlers.caller import Caller, handles
 from turnlog.projections.search import across_users as ranking
 from turnlog.projections.search.across_users import Findings, Found
 from turnlog.projections.search.filters import Filters
 from turnlog.projections.search.indexes import SearchIndexes
-from turnlog.projections.search.ranking.words import is_unspaced
 from turnlog.projections.search.recall import Recall, Request
 from turnlog.schemas import commands
 from turnlog.schemas.commands import INNER, Command

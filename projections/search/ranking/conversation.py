@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from turnlog.projections.dates import Span
+from turnlog.language.dates import Span
 from turnlog.projections.search.ranking.columns import with_room
 from turnlog.projections.search.ranking.document import Document
 

@@ -7,7 +7,8 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from turnlog.projections.search.passages import embedded
+from turnlog.language.passages import embedded
+from turnlog.language.words import sketch, terms
 from turnlog.projections.search.ranking.columns import with_room
 from turnlog.projections.search.ranking.conversation import REACH, Conversation
 from turnlog.projections.search.ranking.document import Document
@@ -26,7 +27,6 @@ from turnlog.projections.search.ranking.speakers import Speakers
 from turnlog.projections.search.ranking.traits import TRAITS, Reading, read
 from turnlog.projections.search.ranking.vectors import NO_VECTOR, Cosines, Vectors
 from turnlog.projections.search.ranking.weights import Weights
-from turnlog.projections.search.ranking.words import sketch, terms
 from turnlog.schemas.claim import Claim
 
 MOST_MENTIONS = 30

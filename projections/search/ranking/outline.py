@@ -5,7 +5,7 @@ from bisect import bisect_right
 import numpy as np
 from numpy.typing import NDArray
 
-from turnlog.projections.search.layout import Stretch
+from turnlog.language.layout import Stretch
 from turnlog.projections.search.ranking.columns import with_room
 
 

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from turnlog.projections.dates import CALENDAR_NAMES, Span, find_date
-from turnlog.projections.search.ranking.english import FRAMING, STOP_WORDS
+from turnlog.language.dates import CALENDAR_NAMES, Span, find_date
+from turnlog.language.english import FRAMING, STOP_WORDS
+from turnlog.language.words import fold, is_identifier, terms
 from turnlog.projections.search.ranking.lexicon import Lexicon
 from turnlog.projections.search.ranking.speakers import Speakers
-from turnlog.projections.search.ranking.words import fold, is_identifier, terms
 
 _MAX_READ_CHARS = 2000
 # A pronoun is a weaker cue than a name: the assistant's turns are about the user too.

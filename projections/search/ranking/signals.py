@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from turnlog.projections.dates import YEAR_DAYS, Span
+from turnlog.language.dates import YEAR_DAYS, Span
+from turnlog.language.words import is_identifier
 from turnlog.projections.search.ranking.conversation import Conversation
 from turnlog.projections.search.ranking.lexicon import Lexicon, Postings
 from turnlog.projections.search.ranking.outline import Outline
-from turnlog.projections.search.ranking.words import is_identifier
 
 Signals = dict[str, NDArray[np.number] | NDArray[np.bool_]]
 

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from difflib import SequenceMatcher
 
-from turnlog.projections.search.ranking.english import STOP_WORDS
-from turnlog.projections.search.ranking.words import fold
+from turnlog.language.english import STOP_WORDS
+from turnlog.language.words import fold
 
 _GREETING = re.compile(
     r"\b(?:[Hh](?:i|ey|ello)|[Tt]hank(?:s| you)|[Mm]orning),? ([A-Z][a-z]+)[!?.,]"

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from turnlog.projections.dates import TIME_WORDS, Span, find_date
-from turnlog.projections.search.layout import Stretch
-from turnlog.projections.search.passages import passages
+from turnlog.language.dates import TIME_WORDS, Span, find_date
+from turnlog.language.english import CHANGE, FIRST_PERSON, NUMBERS, PAST_FORMS
+from turnlog.language.layout import Stretch
+from turnlog.language.passages import passages
+from turnlog.language.words import terms
 from turnlog.projections.search.ranking.document import Document
-from turnlog.projections.search.ranking.english import CHANGE, FIRST_PERSON, NUMBERS, PAST_FORMS
 from turnlog.projections.search.ranking.speakers import Speakers
-from turnlog.projections.search.ranking.words import terms
 
 REMARK_TERMS = 12
 _OPENING_CHARS = 2000

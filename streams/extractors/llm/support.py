@@ -10,11 +10,11 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from turnlog.projections.facts.resolver import normal
-from turnlog.projections.language import is_english
+from turnlog.language.detection import is_english
+from turnlog.language.rules.grammar import WORDS
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.extraction import Batch, Utterance
-from turnlog.streams.extractors.rules.grammar import WORDS
+from turnlog.schemas.values import normal
 
 Source = tuple[str, list[str]]
 """Some words, and the turns that they come from."""

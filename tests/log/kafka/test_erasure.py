@@ -10,10 +10,10 @@ from support.kafka import eventually, files_holding, unique_name
 from support.kafka_nodes import complete, node_of, partition_of, rows, run, turn
 from support.memory import values
 
+from turnlog.language.rules import RulesExtractor
 from turnlog.ops.faults.checker import rows_of
 from turnlog.schemas import commands
 from turnlog.schemas.errors import ConflictError
-from turnlog.streams.extractors.rules import RulesExtractor
 from turnlog.streams.processors.extract import extract
 
 pytestmark = pytest.mark.kafka

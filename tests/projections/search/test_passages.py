@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from turnlog.projections.search.passages import passages, to_embed
+from turnlog.language.passages import passages, to_embed
 
 PROSE = "There is much to say on this matter, and some of it is worth hearing. " * 12
 PIECES = [

@@ -11,12 +11,12 @@ from support.memory import serving
 from support.stand_in import files_holding
 
 from turnlog import InvalidInputError, Memory, StorageError
+from turnlog.language.rules import RulesExtractor
 from turnlog.node.node import Node
 from turnlog.node.scan import scan
 from turnlog.projections.sql import duck_store, parts, sandbox
 from turnlog.projections.sql.rows import SCHEMAS
 from turnlog.schemas.commands import Replay, Scan
-from turnlog.streams.extractors.rules import RulesExtractor
 
 CITIES = "Leeds", "York", "Oslo", "Lisbon", "Porto"
 

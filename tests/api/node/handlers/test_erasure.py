@@ -6,9 +6,9 @@ from support.memory import values
 from support.stand_in import HashEmbedder, files_holding
 
 from turnlog import ConflictError, InvalidInputError, Memory, NotFoundError
+from turnlog.language.rules import RulesExtractor
 from turnlog.projections.vectors.lance_store import LanceStore
 from turnlog.schemas.commands import Replay
-from turnlog.streams.extractors.rules import RulesExtractor
 
 USER, WORD = "user-qzx7vk", "Wyrmhollow"
 

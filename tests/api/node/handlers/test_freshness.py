@@ -7,8 +7,8 @@ import pytest
 from support.kafka_nodes import Site
 
 from turnlog import Memory
+from turnlog.language.rules import RulesExtractor
 from turnlog.node.handlers import freshness
-from turnlog.streams.extractors.rules import RulesExtractor
 
 
 def assert_follows_moves(memory, user):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.stand_in import HashEmbedder
 
 from turnlog import HeldError, Memory, NotFoundError
-from turnlog.projections.tokens import count_tokens
+from turnlog.schemas.tokens import count_tokens
 
 
 def ago(days):

@@ -8,8 +8,8 @@ from support.memory import values
 from support.stand_in import HashEmbedder, files_holding
 
 from turnlog import InvalidInputError, Memory
+from turnlog.language.rules import RulesExtractor
 from turnlog.schemas.commands import Replay
-from turnlog.streams.extractors.rules import RulesExtractor
 
 TABLES = ("turns", "facts", "fact_history", "summaries", "notes", "events WHERE type != 'accessed'")
 

@@ -1,0 +1,77 @@
+"""Finds the facts that "I'm off warfarin" ends, and the decisions that a new one takes back."""
+
+import re
+
+from turnlog.language.rules.grammar import WORDS, cue
+from turnlog.language.rules.linking.known import (
+    RECENT,
+    Known,
+    Said,
+)
+from turnlog.language.rules.linking.values import uncounted
+from turnlog.language.rules.stems import stem, stems
+from turnlog.schemas.claim import Claim
+from turnlog.schemas.values import normal
+
+_KINDS = {stem(word): attribute for word, attribute in (one.split(">") for one in WORDS["kind_of"])}
+_RULES_OUT = {"employer": ("work_status", "unemployed"), "partner": ("marital_status", "single")}
+
+
+def ceased(claim: Claim, known: Known) -> list[Said]:
+    """The facts that are about the claim's words, and that the words do not merely narrow."""
+    words = stems(claim.value) - {stem("course")}
+    if not words:  # "I stopped taking it"
+        recent = [old for old in known.latest if known.turns - old.turn <= RECENT]
+        return recent if len(recent) == 1 and _can_end(recent[0]) else []
+    sharing = known.sharing(claim.about, words)
+    if found := [old for old in sharing if _can_end(old) and _is_named(old, words)]:
+        return found
+    # "I sold my car" names a kind, and ends the only one of that kind.
+    values = known.values(claim.about, _KINDS.get(min(words), "")) if len(words) == 1 else []
+    return values if len(values) == 1 or re.search(r"\ball\b|s$", claim.value) else []
+
+
+def ruled_out(claim: Claim, known: Known) -> list[Said]:
+    """Someone with a new job is no longer unemployed."""
+    if claim.attribute not in _RULES_OUT or claim.change != "state":
+        return []
+    attribute, value = _RULES_OUT[claim.attribute]
+    return [old for old in known.values(claim.about, attribute) if old.claim.value.lower() == value]
+
+
+def reversed_by(claim: Claim, known: Known) -> list[Said]:
+    """The decisions that this one takes back, or makes again with another date or figure."""
+    return [
+        old
+        for old in (
+            known.sharing(claim.about, stems(claim.value)) if claim.change == "state" else ()
+        )
+        if old.claim.kind == "decision" and _reverses(claim.value, old.claim.value)
+    ]
+
+
+def _reverses(new: str, old: str) -> bool:
+    against = [value for value in (new, old) if value.startswith("not ")]
+    if len(against) == 1:
+        return stems(against[0]) <= stems(old if against[0] == new else new)
+    one, other = (stems(cue("figure_or_day").sub("", value)) for value in (new, old))
+    return not against and one == other and normal(new) != normal(old)
+
+
+def _can_end(said: Said) -> bool:
+    lasting = said.claim.attribute in WORDS["lasting_attribute"]
+    return not lasting and said.claim.kind != "instruction"
+
+
+def _is_named(old: Said, words: frozenset[str]) -> bool:
+    """Giving up coffee leaves a liking for coffee cake, and "Redis for queues" leaves Redis."""
+    claim = old.claim
+    specific = {word for word in words if _KINDS.get(word) != claim.attribute}
+    if not specific <= old.words | stems(f"{claim.text} {claim.quote}"):
+        return False
+    loosely = claim.attribute in ("vehicle", "activities") or claim.attribute.endswith("_name")
+    if old.is_measure or claim.kind == "decision" or loosely:
+        return True
+    return not words.isdisjoint(
+        uncounted(re.split(r" (?:for|with|at|in|on) ", claim.value)[0])[-1:]
+    )

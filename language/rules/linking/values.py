@@ -1,0 +1,87 @@
+"""Compares a value with an attribute's others: "to hike" is "hiking", and three dogs were two."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from turnlog.language.rules.grammar import WORDS, cue
+from turnlog.language.rules.linking.known import (
+    Known,
+    Said,
+    drawing_on,
+    in_place_of,
+    taking_place_of,
+)
+from turnlog.language.rules.stems import key_words, stem
+from turnlog.schemas.claim import Claim
+from turnlog.schemas.values import normal
+
+_COUNT = re.compile(
+    rf"\bv?\d[\d.,]*(?:[a-z]{{1,3}}\b)?|\b(?:{'|'.join(sorted(WORDS['numeral']))})\b", re.I
+)
+_THINGS = WORDS["consumable"] | WORDS["pet"] | WORDS["common_pet"] | WORDS["vehicle"]
+_THINGS |= {"box", "train", "book"}
+_OPPOSITE = {"likes": "dislikes", "dislikes": "likes"}
+
+
+def among_values(new: Said, sentence: Sequence[Claim], known: Known) -> list[Claim]:
+    """Another wording repeats a value. Another count, dose or version takes its place."""
+    claim = new.claim
+    if old := _switched_from(claim, sentence, known):
+        return taking_place_of(new.saying(in_place_of(claim, old.claim)), [old])
+    alike = _alike(claim, known)
+    if not alike or any(normal(old.claim.value) == normal(claim.value) for old in alike):
+        return [claim]
+    counts = _COUNT.findall(claim.value)
+    recounted = [old for old in alike if counts and _COUNT.findall(old.claim.value) != counts]
+    if not recounted:
+        was = alike[0].origin
+        return [drawing_on(replace(claim, value=was.value), was)]
+    at = max(0, claim.quote.find(claim.value))
+    besides = cue("besides").search(claim.quote, max(0, at - 20), at + len(claim.value) + 10)
+    if besides or claim.change in ("end", "deny"):
+        return [claim]
+    stated, *ended = taking_place_of(new, recounted)
+    return [replace(stated, change="state"), *ended]
+
+
+def uncounted(value: str) -> list[str]:
+    """A value's stems, without its count, dose or version."""
+    return [stem(word) for word in key_words(_COUNT.sub("", value)) if word not in WORDS["dose"]]
+
+
+def _switched_from(claim: Claim, sentence: Sequence[Claim], known: Known) -> Said | None:
+    """After "I switched from warfarin to Eliquis", Eliquis is what warfarin was."""
+    for left in sentence if (claim.attribute, claim.change) == ("uses", "state") else ():
+        old = known.with_value(left.about, left.value) if left.change == "end" else None
+        if old and old.claim.attribute in WORDS["switchable"]:
+            return old
+    return None
+
+
+def _alike(claim: Claim, known: Known) -> list[Said]:
+    words, attributes = (
+        set(uncounted(claim.value)),
+        (claim.attribute, _OPPOSITE.get(claim.attribute)),
+    )
+    return [
+        old
+        for old in known.sharing(claim.about, words)
+        if old.claim.attribute in attributes
+        and words <= old.words
+        and set(uncounted(old.claim.value)) == words
+        and _same_sort(claim, old.claim)
+    ]
+
+
+def _same_sort(one: Claim, other: Claim) -> bool:
+    """ "Fish" is not "fishing"."""
+    if _is_activity(one) == _is_activity(other):
+        return True
+    thing = other if _is_activity(one) else one
+    return thing.value.lower().removesuffix("s") not in _THINGS
+
+
+def _is_activity(claim: Claim) -> bool:
+    return "ing " in f"{claim.value} " or f" to {claim.value}" in claim.text

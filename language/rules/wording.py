@@ -1,0 +1,54 @@
+"""Writes facts as sentences in the third person."""
+
+import re
+
+from turnlog.language.rules.grammar import ATTRIBUTES, USER, WORDS
+
+_ADVERBS = "|".join(sorted(WORDS["adverb"]))
+_SUBJECT = re.compile(rf"(?:i|we) (?P<adverbs>(?:(?:{_ADVERBS}) )*)(?P<verb>[\w-]+)", re.IGNORECASE)
+_NOT_PAST = {"need", "feed", "exceed", "proceed", "speed", "bleed", "breed", "succeed"}
+_IRREGULAR = {"am": "is", "are": "is", "have": "has", "were": "was", "was": "was"}
+_THIRD = {"i am": "they are", "i was": "they were", "myself": "themselves"}
+_THIRD |= {"i": "they", "we": "they", "me": "them", "us": "them", "my": "their", "our": "their"}
+_FIRST_PERSON = re.compile(r"\b(?:I am|I was|I|myself|we|me|us|[Mm]y|our)\b(?![-/.])")
+
+
+def third_person(clause: str, name: str | None) -> str:
+    """A clause of the speaker's, such as "I weigh 82 kg", as a sentence about them."""
+    who = name or "the user"
+    if subject := _SUBJECT.match(clause):
+        verb = subject["verb"].lower()
+        clause = f"{who} {subject['adverbs']}{_agreeing(verb)}{clause[subject.end() :]}"
+    else:
+        clause = re.sub(r"\b(?:[Mm]y|[Oo]ur)\b", lambda _: f"{who}'s", clause, count=1)
+    clause = _FIRST_PERSON.sub(lambda word: _THIRD[word[0].lower()], clause)
+    clause = re.sub(r',(["”])$', r"\1", clause)
+    return f"{clause if clause.startswith(name or ' ') else clause[0].upper() + clause[1:]}."
+
+
+def _agreeing(verb: str) -> str:
+    if verb in _IRREGULAR:
+        return _IRREGULAR[verb]
+    past = verb in WORDS["irregular_past"] or (verb.endswith("ed") and verb not in _NOT_PAST)
+    if past or verb in WORDS["modal"]:
+        return verb
+    if re.search(r"[^aeiou]y$", verb):
+        return f"{verb[:-1]}ies"
+    return f"{verb}es" if verb.endswith(("s", "sh", "ch", "x", "o")) else f"{verb}s"
+
+
+def restated(about: str, attribute: str, value: str) -> str:
+    """A sentence for a bare value, under any extractor's attribute."""
+    who = "The user" if about == USER else f"The user's {about}" if about.islower() else about
+    known = ATTRIBUTES.get(attribute)
+    if known is None or "{topic}" in known.text:
+        text = f"{who}'s {attribute.replace('_', ' ')} is {value}"
+    else:
+        text = known.text.format(who=who, value=value, a=article(value), purpose="")
+    return text.removesuffix(".") + "."
+
+
+def article(value: str) -> str:
+    counted = value[0].isdigit() or value.split()[0].lower() in WORDS["count"]
+    plural = value.endswith(("s", "children")) and not value.endswith(("ss", "us"))
+    return "" if counted or plural else "an " if value[0].lower() in "aeiou" else "a "

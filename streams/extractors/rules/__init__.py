@@ -1,5 +1,0 @@
-"""The offline English extractor."""
-
-from turnlog.streams.extractors.rules.extractor import RulesExtractor
-
-__all__ = ["RulesExtractor"]
