@@ -70,6 +70,7 @@ class AsyncMemory:
     contexts = _call(Memory.contexts)
     timeline = _call(Memory.timeline)
     facts = _call(Memory.facts)
+    statements = _call(Memory.statements)
     history = _call(Memory.history)
     diff = _call(Memory.diff)
     search = _call(Memory.search)

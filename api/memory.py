@@ -166,6 +166,10 @@ class Memory:
         """What held at `valid_at`, as it was known at `known_at`. Both default to now."""
         return self._run(commands.ListFacts, locals())
 
+    def statements(self, *, user_id: str) -> list[results.Statement]:
+        """What the user said of themselves. `pin`, `retract` and `forget` take their ids."""
+        return self._run(commands.ListStatements, locals())
+
     def history(
         self,
         *,
@@ -240,7 +244,7 @@ class Memory:
         return self._run(commands.Correct, locals())
 
     def retract(self, fact_id: str, *, user_id: str) -> None:
-        """Say that a fact never held. What it had replaced comes back."""
+        """Say that a fact or a statement never held. What it had replaced comes back."""
         self._run(commands.Retract, locals())
 
     def pin(self, fact_id: str, *, user_id: str) -> Fact:

@@ -16,7 +16,6 @@ STOP_WORDS = _words("""
     which while who whom whose why with would you your yours yourself
 """)
 
-FIRST_PERSON = _words("i im ive my me mine we our")
 NUMBERS = _words("two three four five six seven eight nine ten twice first second third")
 FRAMING = """
     kind type sort thing mention say tell talk discuss describe share conversation according based

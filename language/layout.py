@@ -1,9 +1,9 @@
-"""Code and tables, and how to show part of one. Recorded contexts are worded by this."""
+"""Code and tables, and how to show part of one."""
 
 import re
 from bisect import bisect_left
 
-Stretch = tuple[int, int]
+from turnlog.schemas.reading import Stretch
 
 _FENCED = r"^[ \t]*(?P<fence>`{3,}|~{3,})[^`\n]*\n(?s:.*?)(?:^[ \t]*(?P=fence)[`~]*[ \t\r]*$|\Z)"
 _TABLE = r"(?:^[ \t]*\|.*\n)+[ \t]*\|.*"
@@ -27,6 +27,12 @@ def around(stretches: list[Stretch], place: int) -> Stretch | None:
 
 def excerpt(text: str, span: Stretch) -> str:
     """Part of a text. Code that it cuts is fenced again, and a table gets its header back."""
+    head, tail = frame(text, span)
+    return text[slice(*head or (0, 0))] + text[slice(*span)] + f"\n{tail}" * bool(tail)
+
+
+def frame(text: str, span: Stretch) -> tuple[Stretch | None, str]:
+    """Where the opening of the block that a stretch begins in lies, and the fence to close it."""
     start, end = span
     # Whether a cut falls in a block is settled by the end of the line after it.
     seen = text.find("\n", text.find("\n", end) + 1 or len(text))
@@ -34,6 +40,5 @@ def excerpt(text: str, span: Stretch) -> str:
     opened, closed = (
         _HEAD.match(text, block[0]) if (block := around(found, place)) else None for place in span
     )
-    head = text[opened.start() : min(opened.end(), start)] if opened else ""
-    tail = f"\n{closed['fence']}" if closed and closed["fence"] else ""
-    return f"{head}{text[start:end]}{tail}"
+    head = (opened.start(), min(opened.end(), start)) if opened else None
+    return head, (closed and closed["fence"]) or ""

@@ -8,7 +8,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import pairwise
 
-from turnlog.language.layout import Stretch, around, blocks
+from turnlog.language.layout import around, blocks
+from turnlog.schemas.reading import Stretch
 
 _SHORTEST, _LONGEST, _LONGEST_BLOCK = 180, 560, 1200
 _MOST_EMBEDDED = 48
@@ -46,12 +47,6 @@ def passages(text: str) -> list[Stretch]:
 def sentences(text: str, start: int, end: int) -> list[Stretch]:
     cuts = [start, *(match.end() for match in _PAUSE.finditer(text, start, end)), end]
     return _between(text, cuts)
-
-
-def to_embed(text: str) -> list[str]:
-    """The passages that get a vector, in order."""
-    every = passages(text)
-    return [text[slice(*every[place])] for place in embedded(len(every))]
 
 
 def embedded(count: int) -> list[int]:

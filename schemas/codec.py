@@ -10,8 +10,8 @@ import msgspec
 from turnlog.schemas.errors import StorageError, UpgradeRequiredError
 from turnlog.schemas.events import AnyEvent, Control
 
-LOG_FORMAT = 2
-"""The latest that this release reads. Each record is written in the earliest that can hold it."""
+LOG_FORMAT = 3
+"""The one that this release writes, and the latest that it reads."""
 SYSTEM = "0" * 32
 """The owner of events that belong to no user."""
 
@@ -92,7 +92,7 @@ def encode(
 ) -> Entry:
     """Give the event a fresh key, so that compaction removes only what a tombstone names."""
     random = os.urandom(32).hex()
-    value = _encode(Envelope(event.format, random[32:], tenant, owner, event, actor, revision))
+    value = _encode(Envelope(LOG_FORMAT, random[32:], tenant, owner, event, actor, revision))
     return Entry(random[:32], owner, isinstance(event, Control), value)
 
 

@@ -152,6 +152,10 @@ class ListFacts(AsOf[list[results.Fact]], path="facts", roles=READ, paged=True):
     """A user's facts, now or at any point of either clock."""
 
 
+class ListStatements(ForUser[list[results.Statement]], path="statements", roles=READ, paged=True):
+    """The sentences in which a user told of themselves, oldest first."""
+
+
 class GetHistory(AsOf[list[results.Fact]], path="history", roles=READ, paged=True):
     """Every version of a user's facts, and why each ended."""
 
@@ -214,13 +218,13 @@ class Correct(ForUser[results.Fact], path="facts/correct", roles=WRITE):
 
 
 class Retract(ForUser[None], path="facts/retract", roles=WRITE):
-    """Say that a fact never held."""
+    """Say that a fact or a statement never held."""
 
     fact_id: Id
 
 
 class Pin(ForUser[results.Fact], path="facts/pin", roles=WRITE):
-    """Pin a fact, or unpin it."""
+    """Pin a fact or a statement, or unpin it."""
 
     fact_id: Id
     pinned: bool = True

@@ -15,9 +15,13 @@ _TEXT_KEYS = {"type", "text", "annotations", "citations", "cache_control", "id"}
 
 def spoken_text(turn: Turn) -> str:
     """The speaker's own words. A tool result travels in a user turn, but is not the user's."""
-    if not isinstance(turn.content, list):
-        return turn.content or ""
-    return _joined([_text(block) for block in turn.content])
+    return turn.content if isinstance(turn.content, str) else "\n".join(spoken_parts(turn))
+
+
+def spoken_parts(turn: Turn) -> list[str]:
+    """The pieces of `spoken_text`, each of which stands whole in `full_text`."""
+    blocks = turn.content if isinstance(turn.content, list) else [{"text": turn.content}]
+    return [text for block in blocks if (text := _text(block))]
 
 
 def full_text(turn: Turn) -> str:

@@ -10,6 +10,7 @@ from typing import Literal
 import msgspec
 
 from turnlog.schemas.claim import Claim
+from turnlog.schemas.reading import Reading
 from turnlog.schemas.results import KeyRole
 from turnlog.schemas.turn import Turn
 
@@ -23,19 +24,6 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="type", g
     def sources(self) -> tuple[str, ...]:
         """The ids whose erasure takes this event too."""
         return ()
-
-    @property
-    def format(self) -> int:
-        """The earliest log format whose readers fold this event rightly. Older ones stop at it."""
-        return 1
-
-
-class Format2(Event, frozen=True):
-    """An event type that format 1 did not have."""
-
-    @property
-    def format(self) -> int:
-        return 2
 
 
 class InboxPosition(Part, frozen=True):
@@ -88,6 +76,8 @@ class TurnRecorded(Event, frozen=True, tag="turn_recorded"):
     """Set where it came in a history with no id of the caller's: how many messages led it."""
     beside: tuple[Literal["before", "after"], str] | None = None
     """For a correction: the record of the turn whose place it takes among claims of one time."""
+    reading: Reading | None = None
+    """It comes with the turn, so that no read can see a request to forget and not yet heed it."""
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -133,6 +123,14 @@ class AboutTurn(Event, frozen=True):
         return (self.turn_id,)
 
 
+class TurnRead(AboutTurn, frozen=True, tag="turn_read"):
+    """The reading of a turn that was recorded without one. It counts from the turn's own time."""
+
+    record: str
+    """The key of the turn's record, since redacting a turn makes another."""
+    reading: Reading
+
+
 class ExtractionFailed(AboutTurn, frozen=True, tag="extraction_failed"):
     cause: str
 
@@ -157,6 +155,16 @@ class ClaimJudged(AboutTurn, frozen=True, tag="claim_judged"):
     @property
     def sources(self) -> tuple[str, ...]:
         return (self.turn_id, *self.draws_on)
+
+
+StatementVerdict = Literal["pin", "unpin", "retract"]
+
+
+class StatementJudged(AboutTurn, frozen=True, tag="statement_judged"):
+    """A person's word on one of a turn's statements."""
+
+    quote: str
+    verdict: StatementVerdict
 
 
 class SessionEnded(Event, frozen=True, tag="session_ended"):
@@ -196,7 +204,7 @@ class NoteSaved(Event, frozen=True, tag="note_saved"):
         return (self.id,)
 
 
-class DocumentPut(Format2, frozen=True, tag="document_put"):
+class DocumentPut(Event, frozen=True, tag="document_put"):
     """A version of a keyed document. A long one comes in parts, and counts once all are there."""
 
     id: str
@@ -214,7 +222,7 @@ class DocumentPut(Format2, frozen=True, tag="document_put"):
         return self.turn_ids
 
 
-class DocumentsRemoved(Format2, frozen=True, tag="documents_removed"):
+class DocumentsRemoved(Event, frozen=True, tag="documents_removed"):
     """Versions that were deleted or replaced. It cites nothing, so that erasing a later version
     cannot bring an earlier one back."""
 
@@ -236,16 +244,26 @@ Section = Literal[
 ]
 
 
+class Quote(Part, frozen=True, array_like=True):
+    """A stretch of a cited text. It goes on one line, or keeps its lines as prose or as code."""
+
+    start: int
+    end: int
+    layout: Literal["flat", "lines", "code"] = "flat"
+
+
+LinePart = str | Quote | None
+"""Literal text, which holds no word of the user's; a quote; or, as None, the speaker's name."""
+
+
 class Citation(Part, frozen=True):
-    """One line of a served context, by reference."""
+    """One item of a served context, by reference."""
 
     section: Section
     record: str
+    parts: tuple[LinePart, ...] = ()
     claim: int | None = None
-    date: datetime | None = None
-    outdated: bool = False
-    span: tuple[int, int] | None = None
-    """The part of the text that was shown, where it was cut to fit."""
+    """Set where the cited text is that of one of the record's claims."""
     masks: tuple[tuple[int, int, Literal["secret", "authority", "override"]], ...] = ()
     """What placeholders stood for, so that an audit does not depend on the guard's patterns."""
 
@@ -254,27 +272,30 @@ class ContextServed(Event, frozen=True, tag="context_served"):
     id: str
     known_at: datetime
     citations: tuple[Citation, ...]
-    wording: int = 1
-    """The version of the code that turns citations into text."""
+    markup: dict[int, str] = {}
+    """The literal text before each citation that has any, and after the last."""
     tokens: int = 0
-    """As they were counted, from wording 2 on."""
 
 
 AccessKind = Literal["search", "search_all", "export", "sql", "tables", "backup", "changes"]
 
 
-class Accessed(Format2, frozen=True, tag="accessed"):
+class Accessed(Event, frozen=True, tag="accessed"):
     """Someone read this owner's memory or, under a tenant's reserved owner, all of the tenant's."""
 
     kind: AccessKind
 
 
-class Rewritten(Format2, frozen=True, tag="rewritten"):
+OfTurn = TurnRecorded | TurnExtracted | ClaimJudged | StatementJudged
+"""The records that redacting a turn writes again."""
+
+
+class Rewritten(Event, frozen=True, tag="rewritten"):
     """A record of a redacted turn, without the erased words. It is folded where the original stood,
     and only once its erasure is in the log."""
 
     erasure: str
-    event: TurnRecorded | TurnExtracted | ClaimJudged
+    event: OfTurn
     known_at: datetime
     position: str
     replaces: tuple[str, ...]
@@ -285,7 +306,7 @@ class Rewritten(Format2, frozen=True, tag="rewritten"):
         return self.event.sources
 
 
-class BackupKeyCreated(Format2, frozen=True, tag="backup_key_created"):
+class BackupKeyCreated(Event, frozen=True, tag="backup_key_created"):
     """The key of this owner's records in encrypted backups. It is erased with the user."""
 
     secret: bytes
@@ -313,10 +334,6 @@ class ErasureRequested(Control, frozen=True, tag="erasure_requested"):
     matched: bool | None = None
     remaining: int = 0
     reference: str | None = None
-
-    @property
-    def format(self) -> int:
-        return 2 if self.redacted else 1
 
 
 class Trace(Part, frozen=True, array_like=True):
@@ -394,7 +411,7 @@ class ExtractionPaused(Control, frozen=True, tag="extraction_paused"):
     cause: str | None = None
 
 
-class RetentionSet(Control, Format2, frozen=True, tag="retention_set"):
+class RetentionSet(Control, frozen=True, tag="retention_set"):
     """A tenant's policy. The latest holds."""
 
     turn_days: float | None = None
@@ -402,7 +419,7 @@ class RetentionSet(Control, Format2, frozen=True, tag="retention_set"):
     keep_pinned: bool = False
 
 
-class HoldSet(Control, Format2, frozen=True, tag="hold_set"):
+class HoldSet(Control, frozen=True, tag="hold_set"):
     """A legal hold on an owner was placed or released."""
 
     subject: str
@@ -410,7 +427,7 @@ class HoldSet(Control, Format2, frozen=True, tag="hold_set"):
     reference: str | None = None
 
 
-class ChangesTopicOpened(Control, Format2, frozen=True, tag="changes_topic_opened"):
+class ChangesTopicOpened(Control, frozen=True, tag="changes_topic_opened"):
     """From here on the tenant's facts may be in a topic of their own, and receipts wait for it."""
 
 
@@ -418,9 +435,11 @@ AnyEvent = (
     TurnRecorded
     | InputRejected
     | TurnExtracted
+    | TurnRead
     | ExtractionFailed
     | RetryRequested
     | ClaimJudged
+    | StatementJudged
     | SessionEnded
     | Distilled
     | NoteSaved

@@ -34,6 +34,20 @@ class Fact:
 
 
 @dataclass(frozen=True, slots=True)
+class Statement:
+    """A sentence in which the user told of themselves, their people or their work."""
+
+    id: str
+    text: str
+    """Word for word, but for what the guard masks."""
+    timestamp: datetime
+    turn_id: str
+    pinned: bool = False
+    outdated: bool = False
+    """It stated a fact that no longer holds."""
+
+
+@dataclass(frozen=True, slots=True)
 class Hit:
     text: str
     score: float

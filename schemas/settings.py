@@ -78,8 +78,8 @@ class Settings(BaseSettings):
 
     recent_turns: PositiveInt = 6
     """Turns of the session that a context gives word for word."""
-    context_episodes: PositiveInt = 20
-    """Most episodes in a context."""
+    context_episodes: PositiveInt | None = None
+    """Most past turns in a context. Unset, the budget alone limits them."""
     summary_tokens: PositiveInt = 6000
     """Size at which a session's earlier turns are summarised."""
     idle_minutes: PositiveFloat = 30

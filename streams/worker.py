@@ -35,6 +35,7 @@ from turnlog.streams.processors.extract import (
     next_batch,
 )
 from turnlog.streams.processors.link import linked
+from turnlog.streams.processors.read import unlogged
 from turnlog.streams.retry import Pause, ServerDownError, is_outage, is_passing, retry_delay
 
 _IN_ORDER_EVERY = 4
@@ -224,6 +225,11 @@ class Worker:
         with states.open(owner) as state:
             tenant, spend = state.tenant, partial(self.spend, state.tenant)
             revision = state.erasure_filter.revision
+            if readings := unlogged(state):
+                self._log.append(
+                    [encode(event, tenant, owner, None, revision) for event in readings]
+                )
+                return True
             batch = next_batch(state, state.pending.values(), models.extractor, limit, spend)
             clean = {t.id for t in batch.turns if state.turns[t.id].clean} if batch else set()
             most = 20 if isinstance(models.writer, ExtractiveWriter) else 1

@@ -42,7 +42,7 @@ def correct(
 
 @app.command(rich_help_panel=PANEL)
 def retract(fact_id: str, user: User, data: Data = DATA, tenant: Tenant = "default") -> None:
-    """Say that a fact never held."""
+    """Say that a fact or a statement never held."""
     call(data, tenant, "Retract", user_id=user, fact_id=fact_id)
     print("retracted", file=sys.stderr)
 
@@ -51,7 +51,7 @@ def retract(fact_id: str, user: User, data: Data = DATA, tenant: Tenant = "defau
 def pin(
     fact_id: str, user: User, data: Data = DATA, tenant: Tenant = "default", json: Json = False
 ) -> None:
-    """Put a fact first in every context, with no expiry."""
+    """Put a fact or a statement first in every context, with no expiry."""
     _show_fact(call(data, tenant, "Pin", user_id=user, fact_id=fact_id), json)
 
 
@@ -59,7 +59,7 @@ def pin(
 def unpin(
     fact_id: str, user: User, data: Data = DATA, tenant: Tenant = "default", json: Json = False
 ) -> None:
-    """Take a fact's pin away."""
+    """Take a pin away."""
     _show_fact(call(data, tenant, "Pin", user_id=user, fact_id=fact_id, pinned=False), json)
 
 

@@ -46,6 +46,15 @@ def facts(
 
 
 @app.command(rich_help_panel=PANEL)
+def statements(
+    user: User, data: Data = DATA, tenant: Tenant = "default", json: Json = False
+) -> None:
+    """List what a user said of themselves, word for word."""
+    found = call(data, tenant, "ListStatements", user_id=user)
+    show_rows(found, ("id", "timestamp", "text", "pinned", "outdated"), json, "no statements")
+
+
+@app.command(rich_help_panel=PANEL)
 def history(
     user: User,
     attribute: Annotated[str | None, typer.Option(help="Only this attribute.")] = None,

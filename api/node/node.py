@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from turnlog.log.record_store import RecordStore
+from turnlog.migrations.readings import with_readings
 from turnlog.node import wiring
 from turnlog.node.folder import Folder
 from turnlog.projections.control.erasures import Erasures
@@ -175,7 +176,9 @@ class Node:
             return control.names
 
     def _open_shard(self, partition: int, store: RecordStore, path: Path, shared: bool) -> Shard:
-        states = UserStates(store, Erasures(store, self.control), self.names, self._cache)
+        states = UserStates(
+            store, Erasures(store, self.control), self.names, self._cache, with_readings
+        )
         projections = path / self.folder.projections.name
         shard = Shard(partition, states, projections, self.embedding, self.settings, shared=shared)
         shard.serves = projections.exists() and (self.duties.project or not self.duties.work)

@@ -117,7 +117,7 @@ def _left_in_index(table: Any, path: Path, text: str) -> list[str]:
     import lancedb
     import pyarrow.compute as compute
 
-    from turnlog.projections.search.ranking import terms
+    from turnlog.language.words import terms
 
     rows = table.search().select(["record", "terms"]).limit(None).to_arrow()
     stems = " ".join(terms(text))

@@ -12,7 +12,6 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from turnlog.language.passages import to_embed
 from turnlog.language.rules import RulesExtractor
 from turnlog.ops.evaluation.recall import Question, read_labelled
 from turnlog.projections.search.ranking import Document, Index, Scores, Weights
@@ -33,12 +32,11 @@ FIXED = ("identifier", "all_words", "words", "words_for_meaning")
 GROUPS = {
     "all neighbours and the session": (
         "nearby_words",
-        "earlier_words",
         "nearby_meaning",
         "answer",
         "session",
     ),
-    "all kinds of answer": ("gives_time", "gives_name", "gives_number"),
+    "all kinds of answer": ("gives_time", "gives_name"),
     "all kinds of turn": ("news", "story", "question"),
 }
 _CANDIDATES = 300
@@ -83,7 +81,7 @@ def _index(turns: Sequence[Turn], embedder: Embedder | None) -> Index:
         index.add_claim(int(claim.turn_id), claim)
     for row, document in enumerate(documents):
         if embedder:
-            index.set_vectors(row, np.array(embed_each(embedder, to_embed(document.text))))
+            index.set_vectors(row, np.array(embed_each(embedder, document.to_embed())))
     return index
 
 

@@ -1,16 +1,18 @@
 """What goes into a context: the four tiers of memory, as candidates for the budget."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from turnlog.projections.context.candidates import Candidate, quoted
+from turnlog.language.excerpts import Excerpt
+from turnlog.projections.context import showing, wording
+from turnlog.projections.context.candidates import Candidate, Quotation, quoted
 from turnlog.projections.context.episodes import Episodes
-from turnlog.projections.context.facts import offer_facts
+from turnlog.projections.context.facts import offer_facts, pinned_statements
+from turnlog.projections.context.milestones import milestones
 from turnlog.projections.context.packing import CountTokens, Group, Packer
-from turnlog.projections.search.excerpts import Excerpt
-from turnlog.projections.search.indexes import kind_of
+from turnlog.projections.context.quoting import Quoter
+from turnlog.projections.search.indexes import Recallable, kind_of
 from turnlog.projections.search.recall import Recall
 from turnlog.projections.search.standing import outdated
 from turnlog.projections.user.items import Episode, Summary
@@ -22,7 +24,8 @@ Rerank = Callable[[list[str]], list[int]]
 """Takes texts, and returns their indexes with the best first."""
 
 _NOTES = 3
-_WORDS = re.compile(r"\w+")
+_OFFERED = 1.15
+"""Episodes are offered for this share of the budget, since their sizes are only estimated."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,7 @@ class Assembled:
     text: str
     tokens: int
     citations: tuple[Citation, ...]
+    markup: dict[int, str]
     turn_ids: list[str]
 
 
@@ -38,62 +42,91 @@ class Assembly:
     caller's own functions, and must be run without one."""
 
     def __init__(
-        self, own: Recall, settings: Settings, session_id: str | None, rerank: Rerank | None
+        self, own: Recall, settings: Settings, session_id: str | None, budget: int
     ) -> None:
-        self._own, self._settings, self._rerank = own, settings, rerank
+        self._own, self._settings, self._budget = own, settings, budget
         self._groups: dict[Group, list[Candidate]] = defaultdict(list)
-        self._facts: dict[str, list[Candidate]] = {}
-        self._worth = own.scores(own.indexes.episodes).worth
-        episodes = Episodes(own)
-        for group, candidate, belief in offer_facts(own, episodes):
-            self._groups[group].append(candidate)
-            for one in belief.version.support[-3:] if candidate.focus is None else ():
-                self._facts.setdefault(one.claim.turn_id, []).append(candidate)
+        self._facts: dict[str, list[tuple[Candidate, frozenset[str]]]] = {}
+        """By turn, the lines of its facts, each with its terms."""
+        self._worth, quoter = own.scores(own.indexes.episodes).worth, Quoter(own)
+        for group, line, belief in offer_facts(own, quoter):
+            self._groups[group].append(line)
+            terms = own.standing.wording(belief.version.support[0].claim).terms
+            for said in belief.version.support[-3:] if line.citation else ():
+                self._facts.setdefault(said.claim.turn_id, []).append((line, terms))
+        self._groups["pinned"] += pinned_statements(own)
         self._add_latest("profile", own.state.profiles)
         self._add_session(session_id)
         self.add_notes(own)
-        recent = {one.item for one in self._groups["recent"]}
-        wanted = max(settings.context_episodes, RERANKED if rerank else 0)
-        matches = own.best(own.indexes.episodes, wanted, lambda item: item not in recent)
-        told = (
-            (match.passage.text, list(episodes.lines(match, rank)))
-            for rank, match in enumerate(match for match in matches if match.relevant)
-        )
-        self._episodes = [(text, lines) for text, lines in told if lines]
-        summaries = own.best(
-            own.indexes.summaries,
-            1,
-            lambda item: isinstance(item, Summary) and item.event.session_id != session_id,
-        )
-        self._summaries = [
-            line for one in summaries if one.relevant for line in episodes.lines(one, 0)
-        ]
+        self._episodes = list(self._past_turns(quoter))
+        self._summaries = list(self._past_session(session_id))
 
     def add_notes(self, recall: Recall) -> None:
         for match in recall.best(recall.indexes.notes, 2 * _NOTES):
             section: Section = "playbooks" if kind_of(match.item) == "playbook" else "knowledge"
             if match.relevant and (place := len(self._groups[section])) < _NOTES:
-                note = quoted(recall, section, match.item, match.passage, None)
+                note = quoted(recall, section, match.item, match.passage)
                 note.order = place
                 self._groups[section].append(note)
 
-    def pack(self, budget: int, count: CountTokens) -> Assembled:
+    def pack(self, count: CountTokens, rerank: Rerank | None) -> Assembled:
         episodes = self._episodes
-        if self._rerank is not None:
-            order = self._rerank([text for text, _ in episodes])
-            episodes = [episodes[index] for index in order[: self._settings.context_episodes]]
-        self._groups["episodes"] = [one for _, lines in episodes for one in lines] + self._summaries
-        packer = Packer(self._worth, self._repeats, self._own.indexes.lines, budget, count)
-        text, tokens = packer.pack(self._groups)
-        turn_ids = dict.fromkeys(turn for one in packer.chosen for turn in one.turn_ids)
-        return Assembled(text, tokens, tuple(one.citation for one in packer.chosen), [*turn_ids])
+        if rerank is not None:
+            order = rerank([line.focus.text for line in episodes[:RERANKED]])
+            episodes = [*(episodes[index] for index in order), *episodes[RERANKED:]]
+        if (most := self._settings.context_episodes) is not None:
+            kept = list(dict.fromkeys(line.item for line in episodes))[:most]
+            episodes = [line for line in episodes if line.item in kept]
+        self._groups["episodes"] = [*episodes[:_NOTES], *self._summaries, *episodes[_NOTES:]]
+        packer = Packer(self._worth, self._repeats, self._own.indexes.lines, self._budget, count)
+        self._taken = packer.taken
+        chosen = packer.pack(self._groups)
+        while (
+            True
+        ):  # a counter need not be additive, so the whole is counted, and cut until it fits
+            ordered = sorted(
+                chosen, key=lambda pair: (wording.SECTIONS.index(pair[0].section), pair[0].order)
+            )
+            markup = wording.markup([candidate.section for candidate, _ in ordered])
+            text = showing.joined([line.text for _, line in ordered], markup)
+            if (tokens := count(text) if text else 0) <= self._budget:
+                turn_ids = showing.turns_shown(candidate.item for candidate, _ in ordered)
+                return Assembled(
+                    text, tokens, (*(ln.citation for _, ln in ordered),), markup, turn_ids
+                )
+            chosen.pop()
+
+    def _past_turns(self, quoter: Quoter) -> Iterable[Quotation]:
+        own, room = self._own, int(_OFFERED * self._budget)
+        recent = {line.item for line in self._groups["recent"] if isinstance(line.item, Episode)}
+        if not own.indexes.episodes.items:
+            return ()
+        if own.scores(own.indexes.episodes).query.overview:
+            return milestones(own, quoter, recent, room)
+        return Episodes(own, quoter, recent).lines(room)
+
+    def _past_session(self, session_id: str | None) -> Iterator[Quotation]:
+        """A summary that only quotes its turns adds nothing to ranking them."""
+
+        def adds(item: Recallable) -> bool:
+            return (
+                isinstance(item, Summary)
+                and item.event.session_id != session_id
+                and not item.quotes
+            )
+
+        own = self._own
+        written = own.indexes.summaries.items and adds(own.indexes.summaries.items[-1])
+        for match in own.best(own.indexes.summaries, 1, adds) if written else ():
+            if match.relevant and not match.outdated:
+                yield quoted(own, "episodes", match.item, match.passage)
 
     def _add_session(self, session_id: str | None) -> None:
         own = self._own
         session = own.state.sessions.get(session_id or "")
         if session is None:
             return
-        summaries = sorted([*session.summaries, *session.working], key=lambda one: one.reach)
+        summaries = sorted([*session.summaries, *session.working], key=lambda text: text.reach)
         self._add_latest("summary", summaries)
         recent = self._groups["recent"]
         for episode in reversed(session.turns):
@@ -102,9 +135,9 @@ class Assembly:
             if own.known(episode.known) and own.eligible(episode):
                 place = own.indexes.rows[episode.record]
                 parts = own.passages(*place)
-                stale = any(outdated(one, own.standing.stale(episode, one)) for one in parts)
+                stale = any(outdated(part, own.standing.stale(episode, part)) for part in parts)
                 focus = own.ranked_passages(*place)[0][1]
-                recent.append(quoted(own, "recent", episode, focus, None, outdated=stale))
+                recent.append(quoted(own, "recent", episode, focus, outdated=stale))
 
     def _add_latest(self, section: Section, summaries: Sequence[Summary]) -> None:
         own = self._own
@@ -117,28 +150,25 @@ class Assembly:
                     and own.filters.allow(summary, own.state.turns)
                     and not own.state.withholds(summary)
                 ):
-                    line = quoted(own, section, summary, whole, None, outdated=stale)
-                    self._groups[section].append(line)
+                    self._groups[section].append(
+                        quoted(own, section, summary, whole, outdated=stale)
+                    )
                 return
 
-    def _repeats(self, candidate: Candidate) -> bool:
-        """Whether an episode would add nothing to the lines already chosen."""
-        item, focus = candidate.item, candidate.focus
-        if candidate.citation.section != "episodes" or focus is None:
+    def _repeats(self, line: Quotation) -> bool:
+        """Whether a past turn would add no word to the lines already chosen."""
+        if line.section != "episodes" or not isinstance(line.item, Episode):
             return False
-        if isinstance(item, Summary):
-            offered = (*self._groups["episodes"], *self._groups["recent"])
-            shown = {turn for one in offered if one.text for turn in one.turn_ids}
-            return not shown.isdisjoint(item.event.turn_ids)
-        if any(
-            one.text and one.focus and one.focus.whole == focus.whole
-            for one in self._groups["recent"]
-        ):
-            return True
-        facts = self._facts.get(item.id, ()) if isinstance(item, Episode) else ()
-        told = " ".join(fact.text for fact in facts).casefold()
-        if not told or len(focus.whole) > 2 * len(told):
-            return False
-        words = _WORDS.findall(focus.whole)[1:]
-        new = [w for w in words if (len(w) > 4 or not w.isalpha()) and w.casefold() not in told]
-        return all(word.isalpha() and word.islower() for word in new) and len(new) <= 1
+        for recent in self._groups["recent"]:
+            if (
+                recent in self._taken
+                and isinstance(recent, Quotation)
+                and recent.focus.whole == line.focus.whole
+            ):
+                return True
+        told = [terms for fact, terms in self._facts.get(line.item.id, ()) if fact in self._taken]
+        return (
+            bool(told)
+            and line.spans == (line.focus.span,)
+            and line.focus.substance <= frozenset().union(*told)
+        )

@@ -5,30 +5,51 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from turnlog.language.layout import Stretch
-from turnlog.projections.context import render
-from turnlog.projections.search.excerpts import Excerpt
+from turnlog.language.excerpts import Excerpt
+from turnlog.projections.context import wording
+from turnlog.projections.context.showing import Cited
+from turnlog.projections.guard import patterns as guard
 from turnlog.projections.search.indexes import Recallable
 from turnlog.projections.search.recall import Recall
-from turnlog.projections.user.items import Episode, Extraction, Item, SavedNote
+from turnlog.projections.user.items import Episode, SavedNote
 from turnlog.schemas.events import Citation, Section
+from turnlog.schemas.reading import Stretch
 
 
 @dataclass(slots=True, eq=False)
 class Candidate:
-    citation: Citation
-    item: Item | Extraction
+    """A fact, or else a `Quotation`."""
+
+    section: Section
+    item: Cited
     order: Any
     """Its place within its section."""
-    turn_ids: Sequence[str] = ()
+    citation: Citation | None = None
+    """Set for a fact, whose line is never cut."""
     spare: bool = True
     """Whether it is worth budget that other sections leave over."""
-    focus: Excerpt | None = None
-    """The passage to keep, if the text must be cut. A fact is never cut."""
-    needs: list["Candidate"] = field(default_factory=list)
-    """Later words, without which it would mislead."""
-    text: str = ""
-    """The line, once it is chosen."""
+    needs: list["Quotation"] = field(default_factory=list)
+    """Other words, without which it would mislead or mean nothing."""
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Quotation(Candidate):
+    """Stretches of a turn, a summary or a note."""
+
+    item: Recallable
+    focus: Excerpt
+    """What to keep, if the text must be cut."""
+    spans: tuple[Stretch, ...]
+    time: datetime | None
+    outdated: bool
+    masks: tuple[guard.Span, ...]
+
+    def cite(self, spans: Sequence[Stretch], *, outdated: bool) -> Citation:
+        spoken = isinstance(self.item, Episode)
+        parts = wording.quotation(
+            self.focus.whole, spans, self.time, spoken=spoken, outdated=outdated
+        )
+        return Citation(self.section, self.item.record, parts, masks=self.masks)
 
 
 def quoted(
@@ -36,31 +57,25 @@ def quoted(
     section: Section,
     item: Recallable,
     focus: Excerpt,
-    span: Stretch | None,
-    *,
+    *spans: Stretch,
     outdated: bool = False,
-) -> Candidate:
-    """Part of an item, or with no `span` all of it, in the order in which things were said."""
-    dated = section in ("episodes", "facts", "pinned")
-    citation = Citation(
-        section,
-        item.record,
-        date=_said_at(recall, item) if dated else None,
-        outdated=outdated,
-        span=None if span == (0, len(focus.whole)) else span,
-        masks=render.masks(item, recall.known_at),
-    )
-    order = (
-        (item.timestamp, item.seq, span) if dated and not isinstance(item, SavedNote) else item.seq
-    )
-    turn_ids = [item.id] if isinstance(item, Episode) else []
-    return Candidate(citation, item, order, turn_ids, focus=focus)
-
-
-def _said_at(recall: Recall, item: Recallable) -> datetime | None:
-    """In the speaker's zone, since the day is shown."""
+) -> Quotation:
+    """Stretches of an item, or with none all of it. Lines stand in the order of saying."""
     if isinstance(item, SavedNote):
-        return None
-    return (
-        item if isinstance(item, Episode) else recall.state.turns[item.event.through]
-    ).local_time
+        time, order = None, (item.known, item.seq)
+    else:
+        # In the speaker's zone, since the day is shown.
+        last = item if isinstance(item, Episode) else recall.state.turns[item.event.through]
+        time, order = last.local_time, (item.timestamp, item.seq)
+    shown = focus.whole
+    clean = isinstance(item, Episode) and item.clean and shown is item.masked
+    return Quotation(
+        section=section,
+        item=item,
+        order=item.seq if section == "recent" else order,
+        focus=focus,
+        spans=spans or ((0, len(shown)),),
+        time=None if section == "recent" and time and time.date() == recall.at.date() else time,
+        outdated=outdated,
+        masks=() if clean or shown == item.text else tuple(guard.masks(item.text, shown)),
+    )

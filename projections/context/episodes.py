@@ -1,137 +1,125 @@
-"""Which words of a matching turn a context shows, and which later words must come with them."""
+"""The words from past turns that a context offers, best first."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
-from turnlog.projections.context.candidates import Candidate, quoted
-from turnlog.projections.context.updates import Updates
-from turnlog.projections.facts.history import Belief
-from turnlog.projections.search.excerpts import Excerpt
-from turnlog.projections.search.recall import Match, Recall
-from turnlog.projections.search.standing import Stale, outdated, without
-from turnlog.projections.user.items import Episode
-from turnlog.schemas.events import Section
+import numpy as np
 
-_ABOUT_THE_PAST = re.compile(
-    r"\b(before|previous(ly)?|former(ly)?|used to|earlier|history|past|ever|original(ly)?"
-    r"|initial(ly)?|at first|wh(ere|en|ich) (did|was|were))\b",
-    re.IGNORECASE,
-)
-_OTHER_TERMS = 8
-_LEADING = 5
-_NEARLY_AS_GOOD = 0.7
-_WHOLE_TURN_CHARS = 800
+from turnlog.language.excerpts import Excerpt
+from turnlog.projections.context.candidates import Quotation, quoted
+from turnlog.projections.context.quoting import Quoter
+from turnlog.projections.context.worth import Ranking, Values, best_first, priors, weighed
+from turnlog.projections.search.duplicates import Duplicates
+from turnlog.projections.search.indexes import Recallable
+from turnlog.projections.search.recall import Recall
+from turnlog.projections.user.items import Episode, Summary
+
+_LEADING = 3
+_WHOLE_TURN_CHARS = 400
 _ANSWERS, _ANSWER_CHARS = 2, 2000
+_CHEAPEST = 6
+"""The tokens of budget for which one piece is looked at, since many turn out to be of no use."""
+_TASK_TOKENS = 450
+_FAINT, _PLAIN = 1.1, 1.45
+"""The strengths of match between which a query comes to count as one about the user."""
+_USE = 0.5
 
 
 class Episodes:
-    def __init__(self, recall: Recall) -> None:
-        self._recall, self._updates = recall, Updates(recall)
-        self._scores = recall.scores(recall.indexes.episodes)
-        self._past = bool(_ABOUT_THE_PAST.search(recall.query))
+    def __init__(self, recall: Recall, quoter: Quoter, shown: Container[Recallable]) -> None:
+        """`shown` are the turns that another section has."""
+        self._recall, self._quoter, self._shown = recall, quoter, shown
+        self._corpus = recall.indexes.episodes
+        self._index, self._scores = self._corpus.index, recall.scores(self._corpus)
 
-    def lines(self, match: Match, rank: int) -> Iterator[Candidate]:
-        item = match.item
-        if not isinstance(item, Episode):
-            if not match.outdated:
-                yield quoted(self._recall, "episodes", item, match.passage, None)
-            return
-        for passage, focus in self._chosen(item, match, rank):
-            for part, stale in self._told(item, passage):
-                kept = focus if part is passage else part
-                line = quoted(self._recall, "episodes", item, kept, part.span, outdated=bool(stale))
-                line.needs = [*self._successors(stale), *self._later(item, kept)]
+    def lines(self, room: float) -> Iterator[Quotation]:
+        """Those that match, and as many others as the query's `_spare` allows."""
+        index, recall = self._index, self._recall
+        known = recall.indexes.fleeting.get_or_make(priors, priors, index)
+        ranking = Ranking.of(index, self._scores, recall.vector, known)
+        values = ranking.values(weighed(ranking.signals()) + self._uses())
+        duplicates, rows, spare = Duplicates(self._corpus), set[int](), self._spare(room)
+        for piece in self._eligible(ranking, values, int(room / _CHEAPEST) + 20):
+            row, tokens = ranking.pieces.row.item(piece), ranking.pieces.tokens.item(piece)
+            matches = self._scores.relevant(row) if spare < room else None
+            if not matches and (spare < tokens or self._is_idle(row)):
+                continue
+            item, passage = self._corpus.items[row], piece < index.outline.count
+            if isinstance(item, Episode):
+                outline = index.outline if passage else index.statements.outline
+                span = outline.stretch(piece - index.outline.count * (not passage))
+                line = self._line(item, self._quoter.excerpt(item, span), row, len(rows))
+            else:
+                line = self._consolidation(item)
+            fresh = row not in rows
+            if line and not (fresh and duplicates.repeats(row, line.focus, outdated=line.outdated)):
                 yield line
+                rows.add(row)
+                spare -= tokens * (not matches)
+                if (room := room - tokens) < 0:
+                    return
 
-    def beside(self, belief: Belief, section: Section) -> Iterator[tuple[Candidate, bool]]:
-        """Later words on a fact, each with whether it surely tells of a change."""
-        for episode, excerpt, sure in self._updates.of_fact(belief):
-            yield from ((line, sure) for line in self._current(section, episode, excerpt))
+    def _eligible(self, ranking: Ranking, values: Values, likely: int) -> Iterator[int]:
+        """Filters may leave few turns, so those are ruled out before any is ranked."""
+        recall, items, owners = self._recall, self._corpus.items, ranking.pieces.row
+        if not recall.filters.allow_all or recall.travelling or recall.state.hidden:
+            allowed = np.fromiter(map(recall.eligible, items), np.bool_, len(items))
+            values = np.where(allowed.take(owners), values, -np.inf)
+        for piece in best_first(values, likely).tolist():
+            item = items[owners.item(piece)]
+            if item not in self._shown and recall.eligible(item):
+                yield piece
 
-    def _chosen(self, item: Episode, match: Match, rank: int) -> list[tuple[Excerpt, Excerpt]]:
-        """Stretches to show, each with the passage at its heart."""
-        recall, best = self._recall, match.passage
-        every = recall.passages(recall.indexes.episodes, match.row)
-        if len(every) == 1 or rank >= _LEADING:
-            return [(best, best)]
-        if len(best.whole) <= _WHOLE_TURN_CHARS:
-            return [(_widened(every, best, _WHOLE_TURN_CHARS), best)]
-        if self._scores.query.of_assistant and item.turn.role != "user" and rank < _ANSWERS:
-            return [(_widened(every, best, _ANSWER_CHARS), best)]
-        (first, _), (second, other), *_ = recall.ranked_passages(recall.indexes.episodes, match.row)
-        return [(best, best)] + [(other, other)] * (second > _NEARLY_AS_GOOD * first)
+    def _spare(self, room: float) -> float:
+        """The tokens for turns that do not plainly match. No measure of meaning tells "no boats
+        ever" from noise beside "plan a week of island hopping", so the query's form decides."""
+        concern, scores = self._scores.query.cues.concern, self._scores
+        if concern == "own":
+            return room
+        told = np.flatnonzero(self._index.trait("told"))
+        best = told[best_first(scores.total[told], 5)].tolist()
+        share = (max(map(scores.strength, best), default=0) - _FAINT) / (_PLAIN - _FAINT)
+        return max(min(share, 1) * room, _TASK_TOKENS * (concern == "task"))
 
-    def _told(self, item: Episode, passage: Excerpt) -> list[tuple[Excerpt, list[Stale]]]:
-        """Stale words are cut out, or else the passage is shown whole and marked."""
-        stale = self._recall.standing.stale(item, passage)
-        if not stale:
-            return [(passage, [])]
-        if all(self._worth_telling(passage, one) for one in stale):
-            return [(passage, stale if outdated(passage, stale) else [])]
-        pieces = without(passage, stale)
-        if (
-            passage.changes
-            and not any(one.changes for one in pieces)
-            and not outdated(passage, stale)
-        ):
-            return [(passage, [])]  # an ending, in the same breath as a guess that lapsed
-        alone = len(pieces) > 0 and self._scores.worth_of(passage.terms) == 0
-        return [
-            (piece, [])
-            for piece in pieces
-            if piece.changes or alone or self._scores.worth_of(piece.terms)
-        ]
+    def _is_idle(self, row: int) -> bool:
+        """Whether only a match could make the turn worth its room: a greeting, or a paste."""
+        trait = self._index.trait
+        idle = trait("small_talk").item(row) or trait("borrowed").item(row) > 0.9
+        return bool(idle) and not (self._scores.relevant(row) and self._answers(row))
 
-    def _worth_telling(self, passage: Excerpt, stale: Stale) -> bool:
-        """What once held is, if the query is about the past or the passage about much else."""
-        if stale.ending in ("corrected", "retracted") or stale.wording.claim.kind == "instruction":
-            return False
-        query, words = self._scores.query, Excerpt(passage.whole, stale.span)
-        # Where nothing replaced a date or a number, it is still the best answer to a question.
-        exact = words.figures or not query.wants.isdisjoint(("gives_time", "gives_number"))
-        if self._past or (stale.successor is None and exact and not query.asks_help):
-            return True
-        asked = stale.ending != "expired" and self._scores.worth_of(words.terms) > 0
-        return asked and len(passage.substance - stale.wording.terms) >= _OTHER_TERMS
+    def _answers(self, row: int) -> bool:
+        return self._index.conversation.question.item(row) >= 0 or self._scores.strength(row) >= 1
 
-    def _successors(self, stale: list[Stale]) -> Iterator[Candidate]:
-        recall = self._recall
-        for one in stale:
-            current = recall.standing.successor(one)
-            if current is not None and recall.eligible(current):
-                every = recall.passages(*recall.indexes.rows[current.record])
-                best = max(every, key=lambda part: len(part.terms & one.wording.terms))
-                yield from self._current("episodes", current, best)
+    def _uses(self) -> Values:
+        found = np.zeros(len(self._index), np.float32)
+        for record in self._recall.state.uses:
+            corpus, row = self._recall.indexes.rows.get(record, (None, 0))
+            if corpus is self._corpus:
+                found[row] = self._recall.reinforcement(record)
+        return found
 
-    def _later(self, item: Episode, passage: Excerpt) -> Iterator[Candidate]:
-        for source, said in self._origin(item, passage):
-            for episode, excerpt, _ in self._updates.of_passage(source, said):
-                yield from self._current("episodes", episode, excerpt)
+    def _line(self, episode: Episode, said: Excerpt, row: int, rank: int) -> Quotation | None:
+        """The best few turns get the words around their match."""
+        wanted = 0
+        if self._scores.query.of_assistant and episode.turn.role != "user" and rank < _ANSWERS:
+            wanted = _ANSWER_CHARS * self._scores.relevant(row)
+        elif rank < _LEADING and len(said.whole) <= _WHOLE_TURN_CHARS:
+            wanted = _WHOLE_TURN_CHARS
+        shown = _widened(self._recall.passages(self._corpus, row), said, wanted) if wanted else said
+        line = self._quoter.line(episode, shown, leading=rank < _LEADING)
+        if line is not None:
+            line.focus = said
+        return line
 
-    def _origin(self, item: Episode, passage: Excerpt) -> list[tuple[Episode, Excerpt]]:
-        """The user's own words: these, or the ones that a reply says again."""
-        if item.turn.role == "user":
-            return [(item, passage)]
-        corpus, row = self._recall.indexes.rows[item.record]
-        asked = corpus.items[before := corpus.index.previous(row)]
-        if not isinstance(asked, Episode) or asked.turn.role != "user":
-            return []
-        parts = self._recall.passages(corpus, before)
-        return [
-            (asked, one)
-            for one in parts
-            if 2 * len(one.substance & passage.terms) >= len(one.substance)
-        ]
-
-    def _current(self, section: Section, episode: Episode, excerpt: Excerpt) -> list[Candidate]:
-        stale = self._recall.standing.stale(episode, excerpt)
-        parts = without(excerpt, stale) if outdated(excerpt, stale) else [excerpt]
-        return [quoted(self._recall, section, episode, part, part.span) for part in parts]
+    def _consolidation(self, item: Recallable) -> Quotation | None:
+        whole = Excerpt(item.masked, (0, len(item.masked)))
+        if isinstance(item, Summary) and not self._recall.standing.stale(item, whole):
+            return quoted(self._recall, "episodes", item, whole)
+        return None
 
 
 def _widened(every: list[Excerpt], best: Excerpt, most: int) -> Excerpt:
     """With the passages that follow it, and then those before, as far as they fit."""
     start, end = best.span
-    end = max((one.span[1] for one in every if one.span[1] - start <= most), default=end)
-    start = min((one.span[0] for one in every if end - one.span[0] <= most), default=start)
+    end = max((part.span[1] for part in every if part.span[1] - start <= most), default=end)
+    start = min((part.span[0] for part in every if end - part.span[0] <= most), default=start)
     return Excerpt(best.whole, (min(start, best.span[0]), max(end, best.span[1])))

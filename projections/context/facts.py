@@ -1,19 +1,24 @@
-"""The facts and instructions that a context offers, best first."""
+"""The facts, instructions and pinned statements that a context offers, best first."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, time
+from datetime import UTC, time
 from typing import NamedTuple
 
-from turnlog.projections.context import instructions
-from turnlog.projections.context.candidates import Candidate
-from turnlog.projections.context.episodes import Episodes
+from turnlog.language.excerpts import Excerpt
+from turnlog.projections.context import instructions, wording
+from turnlog.projections.context.candidates import Candidate, Quotation, quoted
 from turnlog.projections.context.packing import Group
+from turnlog.projections.context.quoting import Quoter
 from turnlog.projections.facts.history import Belief
 from turnlog.projections.search.recall import Recall
+from turnlog.projections.search.standing import outdated
+from turnlog.projections.user.items import Episode
+from turnlog.projections.user.statements import statements_in
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.events import Citation, Section
 
 _SMALL_SET = 40
+_WITH_SEQUELS = 8
 
 
 class _Held(NamedTuple):
@@ -23,70 +28,74 @@ class _Held(NamedTuple):
     order: int
 
 
-def unembedded_conditions(recall: Recall) -> list[str]:
-    """The texts that need a vector before instructions can be chosen among."""
-    if recall.indexes.instructions <= instructions.MOST_CONDITIONAL:
-        return []
-    texts = [
-        text
-        for belief in recall.state.beliefs(recall.at, recall.known_at)
-        if (claim := belief.version.support[0].claim).kind == "instruction"
-        for text in instructions.read(recall, claim).texts
-    ]
-    return [text for text in dict.fromkeys(texts) if text not in recall.indexes.conditions]
-
-
-def offer_facts(recall: Recall, episodes: Episodes) -> list[tuple[Group, Candidate, Belief]]:
+def offer_facts(recall: Recall, quoter: Quoter) -> Iterator[tuple[Group, Candidate, Belief]]:
     """A small set goes in whole, and a large one is ranked."""
     held = [
         _Held(belief, belief.version.support[0].claim, row, order)
         for order, (belief, row) in enumerate(recall.facts())
     ]
-    rules = [one for one in held if one.claim.kind == "instruction"]
-    others = [one for one in held if one.claim.kind != "instruction"]
-    offered: list[tuple[Group, Candidate, Belief]] = []
-    beside: dict[Citation, list[tuple[int, int, Candidate]]] = {}
-    for group, one in (*_instructions(recall, rules), *_ranked(recall, others)):
-        fact = _candidate(recall, one, spare=group != "facts" or len(others) <= _SMALL_SET)
-        pinned = one.belief.version.pinned
-        offered.append(("pinned" if pinned else group, fact, one.belief))
-        for later, sure in episodes.beside(one.belief, fact.citation.section):
-            terms = recall.standing.wording(one.claim).terms
-            later.spare, shared = fact.spare, len(terms & later.focus.terms) if later.focus else 0
-            beside.setdefault(later.citation, []).append((shared, one.order, later))
-            if sure and not pinned:
-                fact.needs.append(later)
-            else:
-                offered.append(("always" if sure else "facts", later, one.belief))
-    # Words that bear on several facts are shown once, under the one that they are most about.
-    for wanted in beside.values():
-        place = max((shared, order) for shared, order, _ in wanted)[1]
-        for *_, later in wanted:
-            later.order = place, 1, later.order
-    return offered
+    rules = [fact for fact in held if fact.claim.kind == "instruction"]
+    others = [fact for fact in held if fact.claim.kind != "instruction"]
+    for offered in (_instructions(recall, rules), _ranked(recall, others)):
+        for rank, (group, fact) in enumerate(offered):
+            line = _candidate(recall, fact, spare=group != "facts" or len(others) <= _SMALL_SET)
+            pinned = fact.belief.version.pinned
+            if (pinned or rank < _WITH_SEQUELS) and fact.claim.kind != "event":
+                later = _sequel(recall, quoter, fact.belief)
+                # A pin goes in whatever else must be left out.
+                yield from (("always", words, fact.belief) for words in later if pinned)
+                line.needs += later * (not pinned)
+            yield "pinned" if pinned else group, line, fact.belief
 
 
-def _candidate(recall: Recall, one: _Held, *, spare: bool) -> Candidate:
-    version = one.belief.version
-    first, cited = version.support[0], one.claim.turn_id
+def pinned_statements(recall: Recall) -> Iterator[Candidate]:
+    for episode in filter(recall.eligible, recall.state.judged.values()):
+        for statement in statements_in(episode, recall.known_at):
+            if statement.pinned and not statement.retracted and recall.known(episode.known):
+                said = Excerpt(recall.text(episode), statement.span)
+                mark = outdated(said, recall.standing.stale(episode, said)) is not None
+                line = quoted(recall, "pinned", episode, said, said.span, outdated=mark)
+                line.order = len(recall.state.steps) + episode.seq  # after the facts
+                yield line
+
+
+def _candidate(recall: Recall, fact: _Held, *, spare: bool) -> Candidate:
+    """Under a filter, the fact is worded as a turn that passes it put it."""
+    version, turns = fact.belief.version, recall.state.turns
+    first = next(
+        said for said in version.support if recall.filters.matches(turns[said.claim.turn_id])
+    )
     section: Section = "pinned" if version.pinned else "facts"
-    citation = Citation(section, first.record, first.index, _date(recall, one))
-    if recall.filters.where:
-        stating = (each.claim.turn_id for each in version.support)
-        cited = next(id for id in stating if recall.filters.matches(recall.state.turns[id]))
-    return Candidate(citation, recall.state.records[first.record], (one.order, 0), [cited], spare)
+    # A fact that never said when it began is as fresh as the last time that it was told.
+    began = bool(fact.claim.valid_from or (version.replaced and fact.claim.kind != "event"))
+    said = turns[
+        (first if began or fact.claim.kind == "event" else version.support[-1]).claim.turn_id
+    ].local_time
+    start = version.start.astimezone(UTC)
+    # A day that an extractor gave with no zone is stored as its midnight in UTC.
+    if began and not (start != said and start.time() == time()):
+        start = start.astimezone(said.tzinfo)
+    parts = wording.fact(first.claim, start if began else said, began=began)
+    citation = Citation(section, first.record, parts, first.index)
+    return Candidate(section, recall.state.records[first.record], fact.order, citation, spare)
+
+
+def _sequel(recall: Recall, quoter: Quoter, belief: Belief) -> list[Quotation]:
+    claim = belief.version.support[-1].claim
+    source: Episode = recall.state.turns[claim.turn_id]
+    text = recall.text(source)
+    start = max(text.find(claim.quote), 0)
+    span = start, min(start + len(claim.quote), len(text))
+    said = recall.indexes.lasting.get_or_make((text, span), Excerpt, text, span)
+    return quoter.sequel(source, said, recall.standing.wording(claim).value)
 
 
 def _instructions(recall: Recall, rules: list[_Held]) -> Iterator[tuple[Group, _Held]]:
-    read = [(instructions.read(recall, one.claim), one) for one in reversed(rules)]
-    yield from (("always", one) for rule, one in read if not rule.texts)
-    conditional = [(rule, one) for rule, one in read if rule.texts]
-    fits = instructions.fits(recall, [rule for rule, _ in conditional])
-    ranked = sorted(zip(fits, conditional, strict=True), key=lambda pair: -pair[0])
-    if len(ranked) > instructions.MOST_CONDITIONAL:
-        least = instructions.LEAST_FIT * ranked[0][0]
-        ranked = [pair for pair in ranked[: instructions.MOST_CONDITIONAL] if pair[0] > least]
-    yield from (("instructions", one) for _, (_, one) in ranked)
+    read = [(instructions.condition(recall, rule.claim), rule) for rule in reversed(rules)]
+    yield from (("always", rule) for when, rule in read if not when.texts)
+    conditional = [(when, rule) for when, rule in read if when.texts]
+    for place in instructions.fitting(recall, [when for when, _ in conditional]):
+        yield "instructions", conditional[place][1]
 
 
 def _ranked(recall: Recall, facts: list[_Held]) -> Iterator[tuple[Group, _Held]]:
@@ -94,22 +103,12 @@ def _ranked(recall: Recall, facts: list[_Held]) -> Iterator[tuple[Group, _Held]]
         return
     scores, room = recall.scores(recall.indexes.episodes), _SMALL_SET
 
-    def score(one: _Held) -> float:
-        return float(scores.total.item(one.row)) + recall.own_words(one.belief)
+    def score(fact: _Held) -> float:
+        return float(scores.total.item(fact.row)) + recall.own_words(fact.belief)
 
-    for one in sorted(facts, key=score, reverse=True):
-        if one.belief.version.pinned:
-            yield "facts", one
-        elif room and (one.claim.kind != "event" or scores.relevant(one.row)):
+    for fact in sorted(facts, key=score, reverse=True):
+        if fact.belief.version.pinned:
+            yield "facts", fact
+        elif room and (fact.claim.kind != "event" or scores.relevant(fact.row)):
             room -= 1
-            yield "facts", one
-
-
-def _date(recall: Recall, one: _Held) -> datetime | None:
-    """An event has a date, and so has a fact that said when it began or that replaced another."""
-    version = one.belief.version
-    if not (one.claim.valid_from or one.claim.kind == "event" or version.replaced):
-        return None
-    start, said = version.start.astimezone(UTC), recall.state.turns[one.claim.turn_id].local_time
-    # A day that an extractor gave with no zone is stored as its midnight in UTC.
-    return start if start != said and start.time() == time() else start.astimezone(said.tzinfo)
+            yield "facts", fact

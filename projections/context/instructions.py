@@ -1,67 +1,59 @@
 """Which standing instructions a query calls for."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from turnlog.projections.search.ranking import terms
+from turnlog.language.conditions import Condition, condition_of
+from turnlog.language.words import terms
 from turnlog.projections.search.recall import Recall
 from turnlog.schemas.claim import Claim
 
-MOST_CONDITIONAL = 16
-LEAST_FIT = 0.3
-"""Where there are more, the share of the best one's fit that the others need."""
+_MOST = 5
+_LEAST_FIT, _LEAST_SHARE = 0.12, 0.3
+"""The fit that any needs, and the share of the best one's."""
 _WORDS_WORTH = 0.2
 
-_WHEN = "when(?:ever)?|if|while|(?:any|every|each) ?time"
-_CONDITION = re.compile(rf"(?i)\b(?:{_WHEN})\b[^,;:.]*|^(?:for|in|on|with|during)\b[^,;:.]*(?=,)")
-_OPENING = re.compile(
-    rf"(?i)^(?:{_WHEN}|for|in|on|with|during)\s+(?:(?:I|we|you)(?:['’]\w+)?\s+"
-    r"(?:(?:ask|talk|mention|discuss)\w*\s+(?:you\s+)?(?:(?:about|for|to)\s+)?)?)?"
-)
-# A condition with no other words holds for every query: "when you answer", "if you are unsure".
-_ANY_QUERY = frozenset(
-    terms(
-        "whenever anytime every time ever ask question something anything answer reply respond "
-        "response write talk speak chat message conversation help give tell know sure unsure "
-        "uncertain doubt possible needed necessary relevant future now general mistake make wrong "
-        "unclear ambiguous understand"
-    )
-)
+
+def condition(recall: Recall, instruction: Claim) -> Condition:
+    return recall.indexes.lasting.get_or_make((Condition, instruction), condition_of, instruction)
 
 
-class Instruction(NamedTuple):
-    texts: tuple[str, ...]
-    """The subject of its condition, and its whole sentence. Empty if it always applies."""
-    condition: frozenset[str]
-    sentence: frozenset[str]
+def unembedded_conditions(recall: Recall) -> list[str]:
+    """The texts that need a vector before instructions can be chosen among."""
+    believed = recall.believed() if recall.indexes.instructions else ()
+    texts = [
+        text
+        for belief, _ in believed
+        if (claim := belief.version.support[0].claim).kind == "instruction"
+        for text in condition(recall, claim).texts
+    ]
+    return [text for text in dict.fromkeys(texts) if text not in recall.indexes.conditions]
 
 
-def read(recall: Recall, claim: Claim) -> Instruction:
-    return recall.indexes.lasting.get_or_make((Instruction, claim), _read, claim)
+def fitting(recall: Recall, conditions: Sequence[Condition]) -> list[int]:
+    """The places of those that may hold, best first.
+
+    Words alone cannot rule one out, so with no embedder a few are kept whatever their fit.
+    """
+    fits = _fits(recall, conditions)
+    best = sorted(range(len(fits)), key=lambda place: -fits[place])[:_MOST]
+    if recall.vector is None and len(fits) <= _MOST:
+        return best
+    return [place for place in best if fits[place] > max(_LEAST_FIT, _LEAST_SHARE * max(fits))]
 
 
-def _read(claim: Claim) -> Instruction:
-    """Where the extractor gave no condition, one is looked for in the words."""
-    words = claim.condition or next(iter(_CONDITION.findall(claim.quote)), "")
-    condition = frozenset(terms(words)) - _ANY_QUERY
-    texts = (_OPENING.sub("", words) or words, claim.quote) if condition else ()
-    return Instruction(texts, condition, frozenset(terms(claim.quote)) - _ANY_QUERY)
-
-
-def fits(recall: Recall, instructions: Sequence[Instruction]) -> list[float]:
+def _fits(recall: Recall, conditions: Sequence[Condition]) -> list[float]:
     """By terms and by meaning. What an instruction asks for hints at when it applies, too."""
     asked, vectors = frozenset(terms(recall.query)), recall.indexes.conditions
-    holding = Counter(term for one in instructions for term in one.sentence & asked)
+    holding = Counter(term for when in conditions for term in when.sentence & asked)
 
-    def fit(one: Instruction) -> float:
+    def fit(when: Condition) -> float:
         words = sum(
-            (1 if term in one.condition else 0.3) / holding[term] ** 0.5
-            for term in sorted(one.sentence & asked)
+            (1 if term in when.terms else 0.3) / holding[term] ** 0.5
+            for term in sorted(when.sentence & asked)
         )
-        known = [vectors[text] for text in one.texts if text in vectors]
+        known = [vectors[text] for text in when.texts if text in vectors]
         meaning = [float(v @ recall.vector) for v in known] if recall.vector is not None else []
         return float(_WORDS_WORTH * words + sum(meaning) / 2)
 
-    return [fit(one) for one in instructions]
+    return [fit(when) for when in conditions]

@@ -1,191 +1,169 @@
 """Fitting candidate lines into a token budget."""
 
-import re
-from collections.abc import Callable, Mapping
-from typing import Literal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
 
-import msgspec
-
-from turnlog.language.layout import Stretch
-from turnlog.language.passages import sentences
-from turnlog.projections.context import render
-from turnlog.projections.context.candidates import Candidate
-from turnlog.projections.search.excerpts import Excerpt
-from turnlog.projections.search.ranking import terms
-from turnlog.projections.user.items import Extraction, Item
+from turnlog.language.cutting import window
+from turnlog.projections.context import showing, wording
+from turnlog.projections.context.candidates import Candidate, Quotation
 from turnlog.schemas.events import Citation, Section
+from turnlog.schemas.reading import Stretch
 
 CountTokens = Callable[[str], int]
 Group = Literal[Section, "always", "instructions"]
 """A section, or one of two parts of `facts`: instructions with no condition, and with one."""
-Lines = dict[object, tuple[str, int]]
 
 # In each round, a group gets this share of what the round began with, in this order.
 _SHARES: dict[Group, float] = {
     "instructions": 0.12,
     "recent": 0.25,
-    "profile": 0.15,
-    "facts": 0.2,
+    "profile": 0.1,
+    "facts": 0.15,
     "playbooks": 0.2,
-    "episodes": 0.3,
-    "knowledge": 0.2,
+    "episodes": 0.6,
+    "knowledge": 0.5,
     "summary": 0.2,
 }
-_SHORTEST_CUT, _SCRAP = 30, 80
-_WORD = re.compile(r"[!-~\xa1-\u07ff]{1,40}|\S{1,2}")
+_SHORTEST_LINE, _SHORTEST_CUT, _SCRAP = 12, 30, 80
+
+
+class Line(NamedTuple):
+    citation: Citation
+    text: str
+    tokens: int
+    spans: tuple[Stretch, ...] = ()
+    outdated: bool = False
 
 
 class Packer:
-    """It needs no lock, so `count` may be the caller's own function. `lines` is a cache."""
+    """It needs no lock, so `count` may be the caller's own function. `cache` outlasts it."""
 
     def __init__(
         self,
         worth: Mapping[str, float],
-        repeats: Callable[[Candidate], bool],
-        lines: Lines,
+        repeats: Callable[[Quotation], bool],
+        cache: dict[object, Line],
         budget: int,
         count: CountTokens,
     ) -> None:
         """`worth` weighs the query's terms. `repeats` says that a line would add nothing."""
-        self.chosen: list[Candidate] = []
-        self._worth, self._repeats, self._lines = worth, repeats, lines
+        self.taken: set[Candidate] = set()
+        self._worth, self._repeats, self._cache = worth, repeats, cache
         self._budget, self._count = budget, count
-        self._left = budget - self._cost(render.OPENING + render.CLOSING)
+        self._left = budget - count(wording.OPENING + wording.CLOSING)
         self._sections: set[Section] = set()
-        self._shown: dict[str, list[Stretch | None]] = {}
+        self._lines: dict[object, tuple[Candidate, Line]] = {}
+        """A turn has one line, which grows as more of its stretches are taken."""
 
-    def pack(self, groups: Mapping[Group, list[Candidate]]) -> tuple[str, int]:
+    def pack(self, groups: Mapping[Group, list[Candidate]]) -> list[tuple[Candidate, Line]]:
         """Candidates come best first. Nothing is let in while a pinned fact is left out."""
-        if all([self._take(one, self._left) for one in groups["pinned"]]):  # noqa: C419
-            for one in (*groups["always"], *groups["instructions"][:1]):
-                self._take(one, self._left)
+        if all([self._take(pinned, self._left) for pinned in groups["pinned"]]):  # noqa: C419
+            for instruction in (*groups["always"], *groups["instructions"][:1]):
+                self._take(instruction, self._left)
             for first in (True, False):
                 room = self._left
                 for group, share in _SHARES.items():
-                    offered = [one for one in groups[group] if first or one.spare]
+                    offered = (line for line in groups[group] if first or line.spare)
                     self._fill(offered, int(room * share), cut=first)
             for group in _SHARES:
-                for one in groups[group]:
-                    if one.spare and not one.text and self._left >= 8:
+                for line in groups[group]:
+                    if line.spare and self._left >= _SHORTEST_LINE:
                         # A scrap is worth having only where nothing else of its kind got in.
-                        cut = self._left >= _SCRAP or one.citation.section not in self._sections
-                        self._take(one, self._left, cut=cut)
-        return self._finish()
+                        cut = self._left >= _SCRAP or line.section not in self._sections
+                        self._take(line, self._left, cut=cut)
+        return list(self._lines.values())
 
-    def _fill(self, candidates: list[Candidate], share: int, *, cut: bool) -> None:
+    def _fill(self, candidates: Iterable[Candidate], share: int, *, cut: bool) -> None:
         """Only a group's first line is cut to its share. The next waits for the next round."""
         floor = max(0, self._left - share)
-        for place, one in enumerate(candidates):
-            taken = one.text or self._take(one, self._left - floor, cut=cut and not place)
-            if not taken and one.focus is not None:
+        for place, candidate in enumerate(candidates):
+            taken = self._take(candidate, self._left - floor, cut=cut and not place)
+            if not taken and isinstance(candidate, Quotation):
                 return
 
-    def _finish(self) -> tuple[str, int]:
-        """A counter need not be additive, so the whole is counted, and cut until it fits."""
-        while True:
-            ordered = sorted(self.chosen, key=lambda one: (one.citation.section, one.order))
-            text = render.assemble((one.citation.section, one.text) for one in ordered)
-            tokens = self._count(text) if text else 0
-            if tokens <= self._budget:
-                self.chosen = ordered
-                return text, tokens
-            self.chosen.pop()
-
-    def _take(self, one: Candidate, room: int, *, cut: bool = False) -> bool:
-        """A line and those that it needs go in together, or not at all. They go in first."""
-        if not self._adds(one):
+    def _take(self, candidate: Candidate, room: int, *, cut: bool = False) -> bool:
+        """A line and those that it needs go in together, or not at all."""
+        if candidate in self.taken:
             return True
-        section = one.citation.section
-        fence = 0 if section in self._sections else self._cost("".join(render.fence(section)))
-        room -= fence
-        lines = []
-        if one.needs:
-            needed = {other.citation: other for other in one.needs if self._adds(other)}
-            lines = [(o, o.citation, *self._line(o.citation, o.item)) for o in needed.values()]
-            room -= sum(line[3] for line in lines)
-        citation, (text, cost) = one.citation, self._line(one.citation, one.item)
-        if one.focus is not None:
-            # One long text must not crowd out the rest, so it is cut even where it would fit.
-            most = min(room, max(self._budget // 3, 200))
-            if cost > most and (cut or most < room):
-                citation, text, cost = self._cut(one, one.focus, most, cost)
-        if cost > room:
+        wanted = [line for line in (*candidate.needs, candidate) if self._adds(line)]
+        opened = {line.section for line in wanted} - self._sections
+        spent = sum(self._count("".join(wording.fence(section))) for section in opened)
+        made: dict[object, tuple[Candidate, Line]] = {}
+        for line in wanted:
+            key = (line.section, line.item.record) if isinstance(line, Quotation) else line
+            first, before = made.get(key) or self._lines.get(key) or (line, None)
+            spent -= before.tokens if before else 0
+            after = self._line(line, before)
+            if isinstance(line, Quotation) and line is candidate and before is None:
+                # One long text must not crowd out the rest, so it is cut even where it would fit.
+                most = min(room - spent, max(self._budget // 3, 200))
+                if after.tokens > most and (cut or most < room - spent):
+                    after = self._cut(line, after, most)
+            made[key], spent = (first, after), spent + after.tokens
+        if spent > room:
             return False
-        self._left -= fence
-        self._sections.add(section)
-        for line in lines:
-            self._choose(*line)
-        self._choose(one, citation, text, cost)
+        self._left -= spent
+        self._sections |= opened
+        self._lines |= made
+        self.taken.add(candidate)
         return True
 
-    def _choose(self, one: Candidate, citation: Citation, text: str, cost: int) -> None:
-        one.citation, one.text = citation, text
-        self.chosen.append(one)
-        self._left -= cost
-        if citation.claim is None:
-            self._shown.setdefault(citation.record, []).append(citation.span)
-
-    def _adds(self, one: Candidate) -> bool:
-        if one.text:
-            return False
-        span = one.citation.span
-        for shown in self._shown.get(one.citation.record, ()) if one.focus else ():
-            if shown is None or (span and shown[0] <= span[0] and span[1] <= shown[1]):
+    def _adds(self, candidate: Candidate) -> bool:
+        if not isinstance(candidate, Quotation):
+            return True
+        start, end = candidate.spans[0][0], candidate.spans[-1][1]
+        for section in ("pinned", "recent") if candidate.section == "episodes" else ():
+            _, shown = self._lines.get((section, candidate.item.record)) or (None, None)
+            if shown and any(first <= start and end <= last for first, last in shown.spans):
                 return False
-        return one.focus is None or not self._repeats(one)
+        return not self._repeats(candidate)
 
-    def _cut(
-        self, one: Candidate, focus: Excerpt, room: int, cost: int
-    ) -> tuple[Citation, str, int]:
-        citation, text = one.citation, ""
-        bounds = citation.span or (0, len(focus.whole))
-        length = bounds[1] - bounds[0]
-        while cost > room >= _SHORTEST_CUT and (length := int(0.9 * length * room / cost)) > 40:
-            span = _window(focus.whole, bounds, self._heart(focus, length), length)
-            citation = msgspec.structs.replace(citation, span=span)
-            text = render.line(citation, one.item)
-            cost = self._count(text)
-        return citation, text, cost
-
-    def _heart(self, focus: Excerpt, length: int) -> Stretch:
-        """The passage, or else its sentence or its word that holds most of the query."""
-
-        def worth(span: Stretch) -> float:
-            return sum(self._worth.get(term, 0) for term in set(terms(focus.whole[slice(*span)])))
-
-        heart = focus.span
-        if heart[1] - heart[0] > length:
-            heart = max(sentences(focus.whole, *heart), key=worth, default=heart)
-        if heart[1] - heart[0] > length:
-            words = (word.span() for word in _WORD.finditer(focus.whole, *heart))
-            heart = max(words, key=worth, default=(heart[0], heart[0]))
-        return heart
-
-    def _line(self, citation: Citation, item: Item | Extraction) -> tuple[str, int]:
-        key = citation, self._count
-        if (line := self._lines.get(key)) is None:
-            text = render.line(citation, item)
-            line = text, self._count(text)
+    def _line(self, candidate: Candidate, before: Line | None) -> Line:
+        if not isinstance(candidate, Quotation):
+            assert candidate.citation is not None
+            key: object = candidate.citation, self._count
+            if (line := self._cache.get(key)) is None:
+                line = self._cache[key] = self._counted(candidate.citation, candidate)
+            return line
+        spans, outdated = candidate.spans, candidate.outdated
+        if before is not None:
+            spans = _union(candidate.focus.whole, [*before.spans, *spans])
+            outdated |= before.outdated
+        key = candidate.item.record, candidate.section, candidate.time, spans, outdated
+        key = key, candidate.masks, self._count
+        if (line := self._cache.get(key)) is None:
+            line = self._quotation(candidate, spans, outdated=outdated)
             # Another owner's erasure would not clear a shared note's line.
-            if citation.section not in ("playbooks", "knowledge"):
-                self._lines[key] = line
+            if candidate.section not in ("playbooks", "knowledge"):
+                self._cache[key] = line
         return line
 
-    def _cost(self, markup: str) -> int:
-        if (line := self._lines.get((markup, self._count))) is None:
-            line = self._lines[markup, self._count] = markup, self._count(markup)
-        return line[1]
+    def _cut(self, candidate: Quotation, line: Line, room: int) -> Line:
+        focus = candidate.focus
+        bounds = next((span for span in line.spans if span[1] > focus.span[0]), line.spans[-1])
+        length = sum(end - start for start, end in line.spans)
+        while line.tokens > room >= _SHORTEST_CUT:
+            if (length := int(0.9 * length * room / line.tokens)) <= 40:
+                break
+            span = window(focus.whole, bounds, focus.span, length, self._worth)
+            line = self._quotation(candidate, (span,), outdated=line.outdated)
+        return line
+
+    def _quotation(self, of: Quotation, spans: tuple[Stretch, ...], *, outdated: bool) -> Line:
+        line = self._counted(of.cite(spans, outdated=outdated), of)
+        return line._replace(spans=spans, outdated=outdated)
+
+    def _counted(self, citation: Citation, candidate: Candidate) -> Line:
+        text = showing.line(citation, candidate.item)
+        return Line(citation, text, self._count(text))
 
 
-def _window(text: str, bounds: Stretch, heart: Stretch, length: int) -> Stretch:
-    """About `length` characters around the heart: whole sentences if it is, or else whole words."""
-    slack = length - (heart[1] - heart[0])
-    start = max(bounds[0], min(heart[0] - slack // 3, bounds[1] - length))
-    end = min(bounds[1], start + length)
-    # One character more on each side shows whether the piece there is whole.
-    seen = max(start - 1, bounds[0]), min(end + 1, bounds[1])
-    for pieces in (sentences(text, *seen), [word.span() for word in _WORD.finditer(text, *seen)]):
-        whole = [piece for piece in pieces if start <= piece[0] and piece[1] <= end]
-        if whole and whole[0][0] <= heart[0] and heart[1] <= whole[-1][1]:
-            return whole[0][0], whole[-1][1]
-    return start, end
+def _union(text: str, spans: Sequence[Stretch]) -> tuple[Stretch, ...]:
+    """Stretches with only blank space between them become one."""
+    found: list[Stretch] = []
+    for start, end in sorted(spans):
+        if found and not text[found[-1][1] : start].strip():
+            found[-1] = found[-1][0], max(end, found[-1][1])
+        else:
+            found.append((start, end))
+    return tuple(found)

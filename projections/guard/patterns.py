@@ -9,10 +9,13 @@ import re
 import tomllib
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Literal, NamedTuple
+
+from turnlog.schemas.patterns import expand
+from turnlog.schemas.reading import Stretch
 
 Reason = Literal["secret", "authority", "override"]
 
@@ -35,11 +38,8 @@ class _Rule(NamedTuple):
     format1: bool
 
 
-_DATA, FORGET_REQUESTS = (
-    tomllib.loads(files(__package__).joinpath(f"{name}.toml").read_text("utf-8"))
-    for name in ("patterns", "forget_requests")
-)
-VERSION = hashlib.sha256(repr((_DATA, FORGET_REQUESTS)).encode()).hexdigest()[:12]
+_DATA = tomllib.loads(files(__package__).joinpath("patterns.toml").read_text("utf-8"))
+VERSION = hashlib.sha256(repr(_DATA).encode()).hexdigest()[:12]
 """It changes with any pattern. Projections that were made under another are rebuilt."""
 _TERMS = _DATA["terms"]
 _RULES = [
@@ -118,6 +118,26 @@ def masks(text: str, shown: str) -> list[Span]:
     return spans
 
 
+def moved(stretches: Sequence[Stretch], text: str, shown: str) -> Sequence[Stretch]:
+    """Where stretches of the text lie in `shown`. One that ends in a mask takes all of it."""
+    if shown == text:
+        return stretches
+    spans = masks(text, shown)
+
+    def place(at: int, *, closing: bool) -> int:
+        shift = 0
+        for start, end, reason in spans:
+            if at <= start:
+                break
+            length = len(SECRET if reason == "secret" else HELD)
+            if at < end:
+                return start + shift + length * closing
+            shift += length - (end - start)
+        return at + shift
+
+    return [(place(start, closing=False), place(end, closing=True)) for start, end in stretches]
+
+
 def _fold(text: str) -> tuple[str, list[int]]:
     """Plain lower-case text, and the places in it where invisible characters were dropped."""
     if text.isascii():
@@ -158,12 +178,6 @@ def _candidates(folded: str) -> list[_Rule]:
 def _compile(pattern: str) -> re.Pattern[str]:
     """Line breaks only lay a pattern out; a space stands for any short run of blanks."""
     return re.compile(expand(pattern, _TERMS).replace(" ", r"(?:[\s*]{1,8})"), re.MULTILINE)
-
-
-def expand(pattern: str, terms: Mapping[str, str]) -> str:
-    while "<<" in pattern:
-        pattern = re.sub(r"<<(\w+)>>", lambda term: f"(?:{terms[term[1]].strip()})", pattern)
-    return re.sub(r"\n\s*", "", pattern.strip())
 
 
 def _matches(rule: _Rule, folded: str) -> Iterator[Span]:

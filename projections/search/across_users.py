@@ -6,12 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from turnlog.language.excerpts import Excerpt
 from turnlog.language.passages import passages
-from turnlog.language.words import FILLER_TERMS
-from turnlog.projections.search.excerpts import Excerpt
+from turnlog.language.words import FILLER_TERMS, terms
 from turnlog.projections.search.hits import shared_metadata
 from turnlog.projections.search.indexes import kind_of, session_of, turns_of
-from turnlog.projections.search.ranking import terms
 from turnlog.projections.search.recall import Recall
 from turnlog.projections.search.standing import outdated
 from turnlog.projections.user.items import Episode, Summary

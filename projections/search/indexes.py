@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from turnlog.projections.guard.patterns import moved
 from turnlog.projections.search.ranking import Document, Index
 from turnlog.projections.user.items import Episode, Extraction, SavedNote, Step, Summary
 from turnlog.projections.user.state import UserState
@@ -20,7 +21,7 @@ _MOST_MEMOISED = 5000
 
 Recallable = Episode | Summary | SavedNote
 Vectors = dict[str, NDArray[np.float32]]
-"""By record key: a row for each passage that `to_embed` gives."""
+"""By record key: a row for each text that `Document.to_embed` gives."""
 
 
 class VectorSource(Protocol):
@@ -61,8 +62,9 @@ def session_of(item: Recallable) -> str | None:
 
 def document_of(item: Recallable) -> Document:
     if isinstance(item, Episode):
-        turn = item.turn
-        return Document(item.masked, item.local_time, turn.name, turn.role, turn.session_id)
+        turn, reading, said = item.turn, item.reading, item.masked if item.clean else item.text
+        own = (moved(spans, said, item.masked) for spans in (reading.statements, reading.borrowed))
+        return Document(item.masked, item.local_time, turn.name, turn.role, turn.session_id, *own)
     if isinstance(item, Summary):
         return Document(item.masked, item.timestamp, role="note")
     return Document(item.masked, item.known, role="note")
@@ -95,7 +97,7 @@ class SearchIndexes:
         """Only its vectors may be attached or compared. A replay can bring another."""
         self.episodes, self.summaries, self.notes = Corpus(), Corpus(), Corpus()
         self.rows: dict[str, tuple[Corpus, int]] = {}
-        self.lines: dict[object, tuple[str, int]] = {}
+        self.lines: dict[object, Any] = {}
         """Context lines with their token counts."""
         self.lasting, self.fleeting = Memo(), Memo()
         """What follows from a text alone, and what holds until the next turn or fact."""
@@ -106,6 +108,11 @@ class SearchIndexes:
         self.read_upto: int | None = None
         """For indexes from a snapshot: stored vectors after this `seq` are yet to be read."""
         self._known_at, self._early, self._seq = known_at, vectors, 0.0
+
+    @classmethod
+    def empty(cls) -> "SearchIndexes":
+        """For a read that needs only their caches."""
+        return cls(None, Embedding("none", 0, None), {})
 
     @property
     def nbytes(self) -> int:

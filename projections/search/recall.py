@@ -7,16 +7,18 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
+from turnlog.language.excerpts import Excerpt
 from turnlog.language.passages import passages
 from turnlog.language.words import is_unspaced
 from turnlog.projections.facts.history import Belief
-from turnlog.projections.search.excerpts import Duplicates, Excerpt
+from turnlog.projections.search.duplicates import Duplicates
 from turnlog.projections.search.filters import Filters
 from turnlog.projections.search.indexes import Corpus, Recallable, SearchIndexes
 from turnlog.projections.search.ranking import Index, Query, Scores
 from turnlog.projections.search.standing import Stale, Standing, outdated
 from turnlog.projections.user.items import Episode, SavedNote, Summary
 from turnlog.projections.user.state import UserState
+from turnlog.projections.user.statements import statements_in
 from turnlog.schemas.settings import DEFAULT_EMBEDDER, Settings
 
 # Recency only settles near ties. Multiplied into the score, it would bury every old answer.
@@ -104,8 +106,7 @@ class Recall:
     def facts(self) -> list[tuple[Belief, int]]:
         """The facts that hold, each with the row of its turn that best matches the query."""
         found, corpus = [], self.indexes.episodes
-        believed = self.indexes.fleeting.get_or_make(("believed", self.known_at), self._believed)
-        for belief, rows in believed:
+        for belief, rows in self.believed():
             if belief.holds(self.at):
                 if not self._unfiltered:
                     turns = self.state.turns
@@ -115,6 +116,15 @@ class Recall:
                 elif rows:
                     found.append((belief, max(rows, key=self.scores(corpus).total.item)))
         return found
+
+    def believed(self) -> list[tuple[Belief, list[int]]]:
+        """At any valid time, each with the rows of its turns."""
+        return self.indexes.fleeting.get_or_make(("believed", self.known_at), self._believed)
+
+    def reinforcement(self, record: str) -> float:
+        uses = self.state.uses.get(record, ())
+        net = sum(1 if helpful else -1 for time, helpful in uses if self.known(time))
+        return self._settings.reinforcement * max(-_MOST_USES, min(_MOST_USES, net))
 
     def own_words(self, belief: Belief) -> float:
         """A fact scores as its turn does, plus this, which tells it from the turn's other facts."""
@@ -134,7 +144,7 @@ class Recall:
         if len(every) == 1:
             return [(1.0, every[0])]
         scores, own = self.scores(corpus), corpus.index.outline.of(row)
-        fits: list[float] = scores.passages[own.start : own.stop].tolist()
+        fits: list[float] = scores.passages(slice(own.start, own.stop)).tolist()
         if every[0].whole != corpus.items[row].masked:
             fits = [scores.worth_of(one.terms) for one in every]
         return sorted(zip(fits, every, strict=True), key=lambda pair: -pair[0])
@@ -166,13 +176,13 @@ class Recall:
         return any(belief.holds(self.at) for belief, _ in stated)
 
     def pinned(self, episode: Episode) -> bool:
-        return any(
+        told = statements_in(episode, self.known_at) if episode.statement_judgements else ()
+        return any(statement.pinned for statement in told) or any(
             belief.version.pinned and belief.holds(self.at) and not withdrawn
             for belief, withdrawn in self.standing.beliefs(episode)
         )
 
     def _believed(self) -> list[tuple[Belief, list[int]]]:
-        """At any valid time, each with the rows of its turns."""
         state, rows = self.state, self.indexes.rows
         every = (one for topic in state.histories.values() for one in topic.believed(self.known_at))
         return [
@@ -212,10 +222,7 @@ class Recall:
         last_used = item.timestamp
         uses = self.state.uses.get(item.record)
         if uses and (uses := [use for use in uses if self.known(use[0])]):
-            net = sum(1 if helpful else -1 for _, helpful in uses)
-            match.adjust(
-                "use", self._settings.reinforcement * max(-_MOST_USES, min(_MOST_USES, net))
-            )
+            match.adjust("use", self.reinforcement(item.record))
             last_used = max([last_used, *(time for time, helpful in uses if helpful)])
         exempt = isinstance(item, Episode) and item.topics and self.pinned(item)
         days = 0 if exempt else max(0, (self.at - last_used).days)

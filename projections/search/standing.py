@@ -1,24 +1,26 @@
-"""Which words of a turn speak of a fact that no longer holds."""
+"""Which words of a turn no longer hold. Search, contexts and statements all ask here.
 
-import re
+The resolver and people decide that. This only finds the words that their decision was about.
+"""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 from turnlog.language.english import NUMBERS
-from turnlog.language.layout import Stretch
+from turnlog.language.excerpts import Excerpt
+from turnlog.language.words import terms
 from turnlog.projections.facts.history import Belief
-from turnlog.projections.search.excerpts import Excerpt
 from turnlog.projections.search.indexes import Memo, Recallable, SearchIndexes
-from turnlog.projections.search.ranking import claim_terms, terms
+from turnlog.projections.search.ranking import claim_terms
 from turnlog.projections.user.items import Episode, SavedNote, Summary
 from turnlog.projections.user.state import UserState
+from turnlog.projections.user.statements import statements_in
 from turnlog.schemas.caching import lazy
 from turnlog.schemas.claim import Claim
+from turnlog.schemas.reading import Stretch
 from turnlog.schemas.results import Ending
 from turnlog.schemas.values import normal, topic
-
-_YOU = re.compile(r"\byour?\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,8 @@ class Stale:
 
     span: Stretch
     ending: Ending
-    wording: Wording
+    claim: Claim | None
+    """None for a statement that gave no fact."""
     successor: str | None
     """The turn that ended it."""
 
@@ -75,11 +78,14 @@ class Standing:
             return [*self._cited(item, excerpt), *self._restated(item, excerpt)]
         if item.turn.role != "user":
             return list(self._restated(item, excerpt))
-        return list(self._stated(item, excerpt)) if item.topics else []
+        stated = self._stated(item, excerpt) if item.topics else ()
+        return [*stated, *(self._retracted(item, excerpt) if item.statement_judgements else ())]
 
     def successor(self, stale: Stale) -> Episode | None:
         """Follow the chain of replacements to the turn that still stands."""
-        key, turn, seen = topic(stale.wording.claim), stale.successor, dict[str, None]()
+        if stale.claim is None:
+            return None
+        key, turn, seen = topic(stale.claim), stale.successor, dict[str, None]()
         last = self._last.setdefault(key, {})
         while turn is not None and turn not in seen and turn not in last:
             seen[turn] = None
@@ -121,7 +127,7 @@ class Standing:
         """A summary may have put it in any words."""
         for turn in summary.event.turn_ids:
             for claim, ending, _ in self._ended(self._state.turns[turn]):
-                yield Stale(excerpt.span, ending, self.wording(claim), None)
+                yield Stale(excerpt.span, ending, claim, None)
 
     def _stated(self, episode: Episode, excerpt: Excerpt) -> Iterator[Stale]:
         first, last = excerpt.span
@@ -141,7 +147,14 @@ class Standing:
                 ]
             for start, end in spans:
                 if start < last and end > first:
-                    yield Stale((max(start, first), min(end, last)), ending, wording, successor)
+                    yield Stale((max(start, first), min(end, last)), ending, claim, successor)
+
+    def _retracted(self, episode: Episode, excerpt: Excerpt) -> Iterator[Stale]:
+        first, last = excerpt.span
+        for statement in statements_in(episode, self._known_at):
+            start, end = statement.span
+            if statement.retracted and start < last and end > first:
+                yield Stale((max(start, first), min(end, last)), "retracted", None, None)
 
     def _restated(self, item: Episode | Summary, excerpt: Excerpt) -> Iterator[Stale]:
         """Said while the fact held, to the user or in reply to the turn that stated it."""
@@ -154,8 +167,8 @@ class Standing:
                 successor = None if withdrawn else belief.version.stopped_by
                 about_user = self._replies(item, belief) or wording.claim.kind == "instruction"
                 for one in excerpt.sentences:
-                    if wording.said_in(one.terms) and (about_user or _YOU.search(one.plain)):
-                        yield Stale(one.span, ending, wording, successor)
+                    if wording.said_in(one.terms) and (about_user or one.addresses_listener):
+                        yield Stale(one.span, ending, wording.claim, successor)
 
     def _ends(self) -> dict[str, list[tuple[Belief, Ending | None, Wording]]]:
         """The facts that have an end, by the terms of their values."""

@@ -38,9 +38,7 @@ def version() -> str:
     libraries = sys.byteorder, unicodedata.unidata_version, release_of("pystemmer")
     digest = hashlib.sha256(repr(libraries).encode())
     root = Path(projections.__file__).parent
-    sources = [
-        one for package in (language, schemas) for one in Path(package.__file__).parent.glob("*.py")
-    ]
+    sources = [*Path(language.__path__[0]).glob("*.py"), *Path(schemas.__path__[0]).glob("*.py")]
     sources += [one for name in _FOLDS for one in (root / name).rglob("*.*")]
     for path in sorted(one for one in sources if one.suffix in (".py", ".toml")):
         digest.update(path.read_bytes())
@@ -50,7 +48,7 @@ def version() -> str:
 def classes() -> list[type]:
     """All that a snapshot can name: the events, and what they are folded into."""
     folds = tuple(f"{projections.__name__}.{name}." for name in _FOLDS)
-    events = [f"{schemas.__name__}.{name}" for name in ("events", "claim", "turn")]
+    events = [f"{schemas.__name__}.{name}" for name in ("events", "claim", "reading", "turn")]
     return [
         one
         for name, module in list(sys.modules.items())

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from turnlog.log.record_store import RecordStore
 from turnlog.projections.columns import COUNT, TEXT, TIME, to_arrow
+from turnlog.projections.context.showing import turns_shown
 from turnlog.projections.facts.history import History
 from turnlog.projections.facts.resolver import FOREVER
 from turnlog.projections.user import provenance
-from turnlog.projections.user.items import Episode, Extraction, Rejection, SavedNote, Step, Summary
+from turnlog.projections.user.items import Episode, Rejection, SavedNote, Step, Summary
 from turnlog.projections.user.state import UserState
 from turnlog.schemas.codec import SYSTEM, Record, decode
 from turnlog.schemas.content import full_text
@@ -209,9 +210,7 @@ class Changes:
 
 
 def _turn_ids(state: UserState, records: Iterable[str]) -> list[str]:
-    items = [state.records.get(state.present_key(record)) for record in records]
-    ids = [one.event.turn_id for one in items if isinstance(one, Extraction)]
-    return list(dict.fromkeys(ids + [one.id for one in items if isinstance(one, Episode)]))
+    return turns_shown(state.records.get(state.present_key(record)) for record in records)
 
 
 def _json(value: object) -> str | None:

@@ -5,7 +5,6 @@ from collections import deque
 from itertools import islice
 from typing import NamedTuple
 
-from turnlog.language.detection import is_english
 from turnlog.projections.user.cache import UserStates
 from turnlog.projections.user.follower import Follower
 from turnlog.projections.user.items import Session
@@ -39,6 +38,7 @@ class Tally(NamedTuple):
     documents: tuple[int, ...] = ()
     """Hashes of the namespaces that the owner has documents under."""
     doubted: bool = True
+    unread: int = 0
 
     @classmethod
     def of(cls, state: UserState) -> "Tally":
@@ -63,6 +63,7 @@ class Tally(NamedTuple):
             _foreign_lead(state),
             documents=state.documents.index,
             doubted=state.doubted,
+            unread=len(state.unread),
         )
 
     def needs_distilling(self, settings: Settings) -> bool:
@@ -75,7 +76,7 @@ class Tally(NamedTuple):
 
 def _foreign_lead(state: UserState) -> int:
     latest = list(islice(reversed(state.turns.values()), _LANGUAGE_SAMPLE))
-    signs = [is_english(one.masked) for one in latest if one.turn.role == "user"]
+    signs = [episode.reading.english for episode in latest]
     return (signs.count(False) - signs.count(True)) * len(state.turns) // max(len(latest), 1)
 
 
@@ -106,7 +107,7 @@ class Backlog(Follower):
         self._settings = settings
         self.tallies = tallies
         self.busy: dict[str, Tally] = {}
-        """Owners with turns to extract or text to distil, longest waiting first."""
+        """Owners with turns to read or extract, or text to distil, longest waiting first."""
         self.pending: dict[str, Tally] = {}
         """Those of them with turns to extract."""
         self.unlisted = {owner for owner, tally in tallies.items() if tally.unlisted}
@@ -126,7 +127,7 @@ class Backlog(Follower):
             (self.unlisted.add if tally.unlisted else self.unlisted.discard)(state.owner)
 
     def _file(self, owner: str, tally: Tally) -> None:
-        if tally.pending or tally.needs_distilling(self._settings):
+        if tally.pending or tally.unread or tally.needs_distilling(self._settings):
             self.busy[owner] = tally
         else:
             self.busy.pop(owner, None)

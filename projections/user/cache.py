@@ -6,16 +6,26 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
+from msgspec.structs import replace
+
 from turnlog.log.record_store import RecordStore
 from turnlog.projections.control.erasures import Erasures
 from turnlog.projections.user.erasure_filter import ErasureFilter
 from turnlog.projections.user.state import UserState
 from turnlog.schemas.codec import SYSTEM, Entry, Envelope, Record, decode, offset_of
-from turnlog.schemas.events import Control, ErasureRequested, ManifestWritten, Rewritten
+from turnlog.schemas.events import (
+    Control,
+    ErasureRequested,
+    Event,
+    ManifestWritten,
+    Rewritten,
+    TurnRead,
+)
 from turnlog.schemas.names import Names
 from turnlog.schemas.times import to_micros
 
-_Read = list[tuple[int, Record, Envelope]]
+Stream = list[tuple[int, Record, Envelope]]
+"""Some of one owner's records in order, each with its `seq`."""
 
 
 class StateCache:
@@ -62,13 +72,15 @@ class UserStates:
         erasures: Erasures,
         names: Names,
         cache: StateCache,
+        upcast: Callable[[Stream], Stream],
         upto: int | None = None,
     ) -> None:
+        """`upcast` gives the events of older formats what the fold needs of them."""
         self.store, self.erasures, self.names = store, erasures, names
         self.control = erasures.control
         self.saved: Callable[[str], UserState | None] = lambda owner: None
         """Where to look for an earlier state of an owner who is not in memory."""
-        self._cache, self._upto = cache, upto
+        self._cache, self._upcast, self._upto = cache, upcast, upto
         self._lock = threading.Lock()
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
 
@@ -79,7 +91,7 @@ class UserStates:
     def frozen(self) -> "UserStates":
         """A second, empty cache that sees the record store as it is now."""
         cache = StateCache(self._cache.capacity // 4)
-        return UserStates(self.store, self.erasures, self.names, cache, self.head)
+        return UserStates(self.store, self.erasures, self.names, cache, self._upcast, self.head)
 
     def clear(self) -> None:
         self._cache.clear(self.store.id)
@@ -150,13 +162,13 @@ class UserStates:
         if state is not None and state.tenant:
             fresh = self._read(owner, state.seq, head)
             swept = any(seq > state.seq for seq, _ in self._sweeps(state.tenant, head))
-            if not swept and not any(isinstance(one[2].event, Control) for one in fresh):
-                return _fold(state, fresh, head)
+            if not swept and not any(_changes_past(state, entry[2].event) for entry in fresh):
+                return _fold(state, self._upcast(fresh), head)
         # An erasure changes the past, so the fold starts again.
         return self._from_start(owner, self._read(owner, 0, head), head)
 
     def _from_start(
-        self, owner: str, stream: _Read, head: int, without: Collection[str] = ()
+        self, owner: str, stream: Stream, head: int, without: Collection[str] = ()
     ) -> UserState:
         tenant = stream[0][2].tenant if stream else ""
         erasures = [(seq, e.event) for seq, _, e in stream if isinstance(e.event, ErasureRequested)]
@@ -166,9 +178,10 @@ class UserStates:
             owner, self.names, erasures, [manifest for _, manifest in manifests]
         )
         erased_at = max([seq for seq, _ in erasures] + [seq for seq, _ in manifests], default=0)
-        return _fold(UserState(owner, tenant, erasure_filter, erased_at), _in_place(stream), head)
+        state = UserState(owner, tenant, erasure_filter, erased_at)
+        return _fold(state, self._upcast(_in_place(stream)), head)
 
-    def _read(self, owner: str, after: int, upto: int) -> _Read:
+    def _read(self, owner: str, after: int, upto: int) -> Stream:
         return [(seq, one, decode(one)) for seq, one in self.store.stream(owner, after, upto)]
 
     def _sweeps(self, tenant: str, upto: int) -> list[tuple[int, ErasureRequested]]:
@@ -177,7 +190,14 @@ class UserStates:
             return [(erasure.seq, erasure.event) for erasure in erasures if erasure.seq <= upto]
 
 
-def _in_place(stream: _Read) -> _Read:
+def _changes_past(state: UserState, event: Event) -> bool:
+    """An erasure does, and so does a reading that another release made otherwise."""
+    if isinstance(event, TurnRead) and (episode := state.unread.get(event.record)):
+        return replace(event.reading, provisional=True) != episode.reading
+    return isinstance(event, Control)
+
+
+def _in_place(stream: Stream) -> Stream:
     """Each rewritten record goes back to where its original stood, by known time and offset."""
     if not any(isinstance(envelope.event, Rewritten) for _, _, envelope in stream):
         return stream
@@ -193,7 +213,7 @@ def _in_place(stream: _Read) -> _Read:
     return sorted(stream, key=lambda one: keys[one[0]])
 
 
-def _fold(state: UserState, stream: _Read, head: int) -> UserState:
+def _fold(state: UserState, stream: Stream, head: int) -> UserState:
     for seq, record, envelope in stream:
         state.apply(seq, record, envelope)
         state.seq = seq

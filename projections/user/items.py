@@ -12,8 +12,8 @@ import msgspec
 
 from turnlog.projections.facts.resolver import Assertion
 from turnlog.projections.guard import patterns as guard
-from turnlog.projections.guard.forget_requests import Wish, stems
 from turnlog.projections.guard.repeated_secrets import without
+from turnlog.projections.user.forget_request import ForgetRequest
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.content import full_text, spoken_text
 from turnlog.schemas.events import (
@@ -22,11 +22,15 @@ from turnlog.schemas.events import (
     Distilled,
     InputRejected,
     NoteSaved,
+    StatementJudged,
     TurnExtracted,
 )
 from turnlog.schemas.extraction import Utterance
+from turnlog.schemas.reading import Reading
 from turnlog.schemas.turn import Turn
 from turnlog.schemas.values import normal, overlaps
+
+_UNREAD = Reading()
 
 
 class Step(msgspec.Struct, frozen=True, gc=False):
@@ -66,32 +70,6 @@ class Judgement(NamedTuple):
         return 0 < likeness(admitted) == max(map(likeness, siblings))
 
 
-@dataclass(slots=True, eq=False)
-class ForgetRequest:
-    """A user's wish not to be remembered, and what has been found to fall under it."""
-
-    turn_id: str
-    place: float
-    wish: Wish
-    turns: dict[str, None] = field(default_factory=dict)
-    whole: set[str] = field(default_factory=set)
-    """Turns that it names, all of whose claims it takes."""
-    values: dict[str, frozenset[str]] = field(default_factory=dict)
-    """Those of the claims that it takes, with their stems."""
-    answered: bool = False
-    until: float | None = None
-    """The place at which the user spoke of it again."""
-
-    def takes(self, claim: Claim) -> bool:
-        words, value = self.wish.words, stems(claim.value)
-        if claim.turn_id in self.whole or (value and value in self.values.values()):
-            return True
-        if claim.turn_id == self.turn_id and claim.quote in self.wish.quote:
-            return True
-        said = stems(f"{claim.text} {claim.attribute}")
-        return bool(words) and (words <= said or (bool(value) and value <= words))
-
-
 class Episode(msgspec.Struct, eq=False, gc=False):
     """A turn, and how far it has been processed."""
 
@@ -110,8 +88,11 @@ class Episode(msgspec.Struct, eq=False, gc=False):
     """The text without what the guard finds in it, and without `repeated_secrets`."""
     repeated_secrets: tuple[str, ...]
     """Secrets that are known as such from earlier turns."""
+    reading: Reading = _UNREAD
     extractions: tuple[Extraction, ...] = ()
     judgements: tuple[Judgement, ...] = ()
+    statement_judgements: tuple[tuple[datetime, StatementJudged], ...] = ()
+    """Each with its known time."""
     topics: tuple[tuple[str, str], ...] = ()
     failure: str | None = None
     withheld: tuple[ForgetRequest, ...] = ()
@@ -238,6 +219,11 @@ class Summary:
     @property
     def text(self) -> str:
         return self.event.text
+
+    @property
+    def quotes(self) -> bool:
+        """Whether it is made of its turns' own sentences."""
+        return self.event.writer == "extractive" and self.event.kind != "profile"
 
 
 @dataclass(slots=True, eq=False)

@@ -7,6 +7,8 @@ from datetime import datetime
 
 from turnlog.projections.facts.history import Belief, History
 from turnlog.projections.facts.resolver import FOREVER, Assertion
+from turnlog.projections.guard.patterns import without_secrets
+from turnlog.projections.guard.repeated_secrets import without
 from turnlog.projections.user.items import Episode
 from turnlog.projections.user.state import UserState
 from turnlog.projections.user.withholding import ATTRIBUTE
@@ -41,6 +43,11 @@ def known_times(state: UserState) -> list[datetime]:
     """Each time at which something about a fact was learnt or taken back."""
     beliefs = (b for h in state.histories.values() for own in h.beliefs().values() for b in own)
     return sorted({time for one in beliefs for time in (one.known_from, one.known_to)} - {FOREVER})
+
+
+def is_fact(state: UserState, id: str) -> bool:
+    """Otherwise the id may be a statement's."""
+    return any(id in history.beliefs() for history in state.histories.values())
 
 
 def find(state: UserState, fact_id: str, known_at: datetime | None = None) -> Belief:
@@ -130,7 +137,7 @@ def turn_reviews(state: UserState, episode: Episode) -> Iterator[tuple[Review, C
             attribute=ATTRIBUTE,
             value=ATTRIBUTE,
             text=_ASKED_TO_FORGET,
-            quote=request.wish.quote,
+            quote=without(without_secrets(request.wish.quote), episode.repeated_secrets),
         )
         yield _review(state, asked, FORGET)
     for one in episode.extractions[-1].event.claims if episode.extractions else ():

@@ -73,6 +73,10 @@ class UserState:
         self.withholding = Withholding(self.turns)
         self.pending: dict[str, Episode] = {}
         self.failed: dict[str, Episode] = {}
+        self.unread: dict[str, Episode] = {}
+        """By record, the turns whose readings have yet to be logged."""
+        self.judged: dict[str, Episode] = {}
+        """The turns with a statement that was ever pinned or retracted."""
         self.histories: dict[tuple[str, str], History] = {}
         self.sessions: dict[str, Session] = {}
         self.unsummarised: dict[str, Session] = {}
@@ -187,6 +191,8 @@ class UserState:
                 return self._turn(seq, key, event, actor)
             case events.TurnExtracted() if event.turn_id in self.turns:
                 return self._extracted(self.turns[event.turn_id], key, event)
+            case events.TurnRead():
+                self.unread.pop(event.record, None)
             case events.AboutTurn() if event.turn_id in self.turns:
                 return self._about_turn(self.turns[event.turn_id], event, actor)
             case events.InputRejected():
@@ -239,6 +245,10 @@ class UserState:
             masked=without(masked, repeated),
             repeated_secrets=repeated,
         )
+        if event.reading is not None:
+            episode.reading = event.reading
+            if event.reading.provisional:
+                self.unread[key] = episode
         self._name(turn.user_id, seq, episode.age_counts_from)
         self.first_said = min(self.first_said, episode.age_counts_from)
         self.turns[event.id] = self.pending[event.id] = self.records[key] = episode
@@ -283,6 +293,9 @@ class UserState:
         elif isinstance(event, events.ClaimJudged):
             episode.judgements += (Judgement(self.known, actor, event),)
             self.revise(episode, _WHY.get(event.verdict))
+        elif isinstance(event, events.StatementJudged):
+            episode.statement_judgements += ((self.known, event),)
+            self.judged[episode.id] = episode
         elif isinstance(event, events.ExtractionFailed) and episode.id in self.pending:
             episode.failure = event.cause
             self.failed[episode.id] = self.pending.pop(episode.id)

@@ -1,10 +1,10 @@
 """What a user's requests to forget keep out of every read, until someone decides on them."""
 
-import re
 from collections.abc import Iterable, Iterator
 
-from turnlog.projections.guard import forget_requests
-from turnlog.projections.user.items import Episode, ForgetRequest
+from turnlog.projections.user.forget_request import ForgetRequest
+from turnlog.projections.user.items import Episode
+from turnlog.schemas.reading import Wish, WishScope
 
 ATTRIBUTE = "forget_request"
 """What a `ClaimJudged` names, to reject the request of its turn."""
@@ -19,12 +19,11 @@ class Withholding:
         self._turns = turns
 
     def recorded(self, episode: Episode) -> list[Episode]:
-        own = episode.turn.role == "user"
-        wish = forget_requests.read(episode.utterance().text) if own else None
+        wish = episode.reading.wish
         changed = [
             episode for request in self.requests.values() if self._follows(request, episode, wish)
         ]
-        if wish is None or episode.stated:
+        if wish is None:
             return changed
         request = self.requests[episode.id] = ForgetRequest(episode.id, episode.place, wish)
         named = [episode, *self._named(episode, wish.scope)]
@@ -43,21 +42,19 @@ class Withholding:
             episode.withheld = tuple(one for one in episode.withheld if one is not request)
         return freed
 
-    def _follows(
-        self, request: ForgetRequest, episode: Episode, wish: forget_requests.Wish | None
-    ) -> bool:
+    def _follows(self, request: ForgetRequest, episode: Episode, wish: Wish | None) -> bool:
         """The reply goes with the request, and so do later repeats until the user speaks of it."""
         asking = self._turns[request.turn_id]
         if episode.turn.role == "user":
             request.answered |= episode.turn.session_id == asking.turn.session_id
-            if wish is None and request.until is None and _mentions(request, episode):
+            if wish is None and request.until is None and request.is_mentioned_in(episode.masked):
                 request.until = episode.place
             return False
         replies = not request.answered and episode.turn.session_id == asking.turn.session_id
-        repeats = request.until is None and _mentions(request, episode)
+        repeats = request.until is None and request.is_mentioned_in(episode.masked)
         return (replies or repeats) and _withhold(request, episode)
 
-    def _named(self, asking: Episode, scope: forget_requests.Scope) -> Iterator[Episode]:
+    def _named(self, asking: Episode, scope: WishScope) -> Iterator[Episode]:
         earlier = (one for one in reversed(self._turns.values()) if one is not asking)
         if scope == "everything":
             yield from earlier
@@ -73,14 +70,13 @@ class Withholding:
         before, episodes = len(request.values), list(episodes)
         for episode in episodes:
             for claim in episode.claims():
-                if request.takes(claim) and (value := forget_requests.stems(claim.value)):
-                    request.values.setdefault(claim.value, value)
+                request.learn(claim)
         changed = []
         for episode in self._turns.values() if len(request.values) > before else episodes:
             earlier = episode.place <= request.place
             repeating = episode.turn.role != "user" and episode.place < (request.until or 1e18)
             stating = earlier and any(map(request.takes, episode.claims()))
-            if stating or ((earlier or repeating) and _mentions(request, episode)):
+            if stating or ((earlier or repeating) and request.is_mentioned_in(episode.masked)):
                 _withhold(request, episode)
                 changed.append(episode)
         return changed
@@ -91,11 +87,3 @@ def _withhold(request: ForgetRequest, episode: Episode) -> bool:
         request.turns[episode.id] = None
         episode.withheld += (request,)
     return fresh
-
-
-def _mentions(request: ForgetRequest, episode: Episode) -> bool:
-    topics = [*request.values.values(), *[request.wish.words] * request.wish.literal]
-    return any(
-        all(re.search(rf"(?i)\b{re.escape(stem)}\w{{0,3}}\b", episode.masked) for stem in stems)
-        for stems in topics
-    )

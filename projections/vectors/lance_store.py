@@ -19,12 +19,11 @@ import pyarrow as pa
 from lancedb.index import BTree
 from numpy.typing import NDArray
 
-from turnlog.language.passages import to_embed
+from turnlog.language.words import terms
 from turnlog.projections.columns import COUNT, TEXT, TIME, to_arrow
 from turnlog.projections.guard import patterns as guard
 from turnlog.projections.search.across_users import KINDS, Candidate, Proposal
 from turnlog.projections.search.indexes import Vectors, document_of, kind_of, recallable, turns_of
-from turnlog.projections.search.ranking import terms
 from turnlog.projections.user.cache import UserStates
 from turnlog.projections.user.follower import Follower
 from turnlog.projections.vectors import gathering
@@ -35,7 +34,7 @@ from turnlog.schemas.errors import StorageError
 from turnlog.schemas.logs import logger
 from turnlog.schemas.names import tenant_of
 
-VERSION = f"4/{guard.VERSION}"
+VERSION = f"5/{guard.VERSION}"
 """Raise the number when the same log would give other rows or vectors."""
 _COLUMNS = pa.schema(
     [
@@ -245,7 +244,7 @@ class LanceStore(Follower):
                     if key in reusable:
                         vectors[key] = reusable[key]
                     elif self._dimensions:
-                        passages += [(key, text) for text in to_embed(document.text)]
+                        passages += [(key, text) for text in document.to_embed()]
                     if len(passages) >= _EMBEDDED_PER_STEP:
                         reached[owner] = seq
                         break

@@ -19,8 +19,8 @@ from lancedb.index import FTS, IvfSq
 from lancedb.query import MatchQuery
 from numpy.typing import NDArray
 
+from turnlog.language.words import terms
 from turnlog.projections.search.across_users import KINDS, Candidate, Rarity
-from turnlog.projections.search.ranking import terms
 from turnlog.projections.vectors.ranges import OpenTables, Ranges, place_of
 from turnlog.schemas.names import tenant_of
 

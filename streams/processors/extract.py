@@ -6,7 +6,7 @@ import msgspec
 
 from turnlog.language.rules import RulesExtractor
 from turnlog.language.rules.extractor import LOOK_BACK
-from turnlog.projections.search.ranking import terms
+from turnlog.language.words import terms
 from turnlog.projections.user.items import Episode
 from turnlog.projections.user.state import UserState
 from turnlog.schemas.events import ModelUsed, TurnExtracted

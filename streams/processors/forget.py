@@ -11,6 +11,7 @@ from turnlog.projections.user import provenance
 from turnlog.projections.user.cache import UserStates
 from turnlog.projections.user.items import Episode
 from turnlog.projections.user.state import UserState
+from turnlog.projections.user.statements import Statement
 from turnlog.schemas import events
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.codec import Entry, decode, encode, random_id
@@ -22,9 +23,10 @@ from turnlog.streams.processors.redact import Redaction, Values
 # A wider erasure is defined by its scope, and its manifests name the turns.
 _NAMED_TURNS = 20_000
 REQUESTED = "user request"
+_FULL_STOPS = ".!?…。！？"
+"""They stay, so that the sentences on either side of an erased one stay apart."""
 _SHORTEST_ECHO = 3
 """A shorter value, such as a count, turns up in too many sentences that are not about it."""
-_REWRITTEN = events.TurnRecorded | events.TurnExtracted | events.ClaimJudged
 
 
 @dataclass(slots=True)
@@ -73,6 +75,22 @@ def for_fact(state: UserState, fact_id: str, *, keep_others: bool, echoes: bool)
         by_turn.setdefault(claim.turn_id, []).append(claim)
     plan = Plan("fact", True, [] if keep_others else list(by_turn))
     return _with_echoes(plan, state, stating, [], by_turn if keep_others else {}, echoes=echoes)
+
+
+def for_statement(state: UserState, statement: Statement, *, echoes: bool) -> Plan:
+    """The sentence goes wherever the user said it, with its facts. The rest of each turn stays."""
+    plan, words = Plan("fact", True), statement.quote.rstrip(_FULL_STOPS)
+    sentence, lost = Values([words]), list[Claim]()
+    for episode in state.turns.values():
+        if episode is statement.episode or sentence.in_turn(episode.turn):
+            taken = statement._replace(episode=episode).claims()
+            redaction = Redaction(episode, taken, sentence, set(), [words])
+            if redaction.empties:
+                plan.whole.append(episode.id)
+            else:
+                plan.redacted[episode.id] = redaction
+            lost += taken
+    return _with_echoes(plan, state, lost, [words], {}, echoes=echoes)
 
 
 def for_request(state: UserState, turn_id: str) -> Plan:
@@ -163,9 +181,9 @@ def _with_echoes(
     """Redacts the `stating` turns. Others that repeat a value are redacted too, or else counted."""
     topics, said = set(map(topic, claims)), [*(one.value for one in claims), *secrets]
     every, distinct = Values(said), Values(one for one in said if len(one) >= _SHORTEST_ECHO)
-    whole = set(plan.whole)
+    planned = {*plan.whole, *plan.redacted}
     for id, episode in state.turns.items() if said else ():
-        if id in whole or not (id in stating or distinct.in_turn(episode.turn)):
+        if id in planned or not (id in stating or distinct.in_turn(episode.turn)):
             continue
         if id not in stating and not echoes:
             plan.remaining += 1
@@ -204,7 +222,7 @@ def _rewritten(
             event, keys = decode(record).event, [record.key]
             if isinstance(event, events.Rewritten):
                 keys, event = [*event.replaces, *keys], event.event
-            if isinstance(event, _REWRITTEN) and (kept := redacted[step.item.id].event(event)):
+            if isinstance(event, events.OfTurn) and (kept := redacted[step.item.id].event(event)):
                 yield (
                     events.Rewritten(erasure, kept, step.known, step.position, (*keys,)),
                     step.actor,

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from turnlog.language.rules import RulesExtractor
 from turnlog.language.rules.linking.known import Known
 from turnlog.language.rules.linking.links import admits_a_slip, correction, link
-from turnlog.projections.user.items import Episode, ForgetRequest
+from turnlog.projections.user.forget_request import ForgetRequest
+from turnlog.projections.user.items import Episode
 from turnlog.projections.user.state import UserState
 from turnlog.schemas.claim import ANY_ATTRIBUTE, Claim
 from turnlog.schemas.events import Admitted, TurnExtracted

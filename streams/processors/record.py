@@ -17,6 +17,7 @@ from turnlog.schemas.turn import (
     parse_id,
     parse_turn,
 )
+from turnlog.streams.processors.read import read
 
 _PAYLOAD_BYTES = 64 * 1024
 
@@ -33,7 +34,8 @@ def recorded(turn: Turn, inbox: InboxPosition | None = None) -> TurnRecorded:
     turn_id = turn.id
     if turn_id is None and inbox is not None:
         turn_id = hashlib.sha256(inbox.label.encode()).hexdigest()[:32]
-    return TurnRecorded(turn_id or random_id(), msgspec.structs.replace(turn, id=None), inbox)
+    said = msgspec.structs.replace(turn, id=None)
+    return TurnRecorded(turn_id or random_id(), said, inbox, reading=read(said))
 
 
 def record(messages: Sequence[InboxMessage], names: Names) -> list[Entry]:

@@ -9,9 +9,16 @@ from msgspec.structs import replace
 from turnlog.projections.guard.patterns import ERASED
 from turnlog.projections.user.items import Episode
 from turnlog.schemas.claim import Claim
-from turnlog.schemas.events import Admitted, ClaimJudged, TurnExtracted, TurnRecorded
+from turnlog.schemas.events import (
+    Admitted,
+    OfTurn,
+    StatementJudged,
+    TurnExtracted,
+    TurnRecorded,
+)
 from turnlog.schemas.turn import Turn
 from turnlog.schemas.values import normal, topic
+from turnlog.streams.processors.read import read
 
 _CLAUSE_END = re.compile(r"[.,;:!?](?=\s|$)|\n|\s[–—-]\s|\s(?:and|but|so|because)\s", re.I)
 _STRUCTURE = frozenset({"type", "id", "tool_use_id", "call_id"})
@@ -48,6 +55,7 @@ class Redaction:
         phrases: Sequence[str] = (),
     ) -> None:
         self._episode, self._erased, self._values = episode, erased, values
+        self._phrases = phrases
         others = [
             one
             for one in episode.claims()
@@ -81,14 +89,16 @@ class Redaction:
         words = [word for word in re.findall(r"\w+", left) if word not in ("and", "but", "so")]
         if self._episode.stated:  # it was written only to carry its claims
             return not any(map(self._claim, self._episode.claims()))
-        return bool(self._erased) and not words
+        return bool(self._erased or self._phrases) and not words
 
-    def event(
-        self, event: TurnRecorded | TurnExtracted | ClaimJudged
-    ) -> TurnRecorded | TurnExtracted | ClaimJudged | None:
+    def event(self, event: OfTurn) -> OfTurn | None:
         """One of the turn's records as it may stay, if it may."""
         if isinstance(event, TurnRecorded):
-            return replace(event, turn=self.turn, claims=event.claims and self._kept(event.claims))
+            reading = read(self.turn) if event.claims is None else None
+            stated = event.claims and self._kept(event.claims)
+            return replace(event, turn=self.turn, claims=stated, reading=reading)
+        if isinstance(event, StatementJudged):
+            return replace(event, quote=self._cut(event.quote))
         if isinstance(event, TurnExtracted):
             refusals = tuple(replace(one, attribute="") for one in event.refusals)
             return replace(event, claims=self._kept(event.claims), refusals=refusals)

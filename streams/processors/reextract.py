@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from turnlog.projections.user.state import UserState
-from turnlog.schemas.codec import Envelope, Record, random_id
+from turnlog.schemas.codec import LOG_FORMAT, Envelope, Record, random_id
 from turnlog.schemas.errors import ExtractionStoppedError, StorageError
 from turnlog.schemas.events import ModelUsed, TurnExtracted
 from turnlog.schemas.extraction import Batch, Extractor
@@ -81,7 +81,7 @@ def _with_retries(batch: Batch, extractor: Extractor, settings: Settings) -> lis
 def _apply(scratch: UserState, event: TurnExtracted) -> TurnExtracted:
     record = Record(0, 0, random_id(), to_micros(now()), b"")
     scratch.apply(
-        scratch.seq, record, Envelope(event.format, "", scratch.tenant, scratch.owner, event)
+        scratch.seq, record, Envelope(LOG_FORMAT, "", scratch.tenant, scratch.owner, event)
     )
     return event
 

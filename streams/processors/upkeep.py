@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from turnlog.language.words import terms
 from turnlog.log.contract import Log
 from turnlog.projections.search.indexes import kind_of, recallable
-from turnlog.projections.search.ranking import terms
 from turnlog.projections.user.cache import UserStates
 from turnlog.projections.user.items import Episode, Summary
 from turnlog.projections.user.state import UserState

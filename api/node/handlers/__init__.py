@@ -18,6 +18,7 @@ from turnlog.node.handlers import (
     retention,
     search_all,
     sql,
+    statements,
 )
 from turnlog.node.handlers.caller import Caller
 from turnlog.node.handlers.peers import answer
@@ -42,4 +43,5 @@ __all__ = [
     "retention",
     "search_all",
     "sql",
+    "statements",
 ]

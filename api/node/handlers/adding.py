@@ -109,23 +109,22 @@ class _Call:
         erased, fresh, known = [], dict[str, Turn](), 0
         for index in indexes:
             turn, id_from = self._sent[index]
-            event = recorded(replace(turn, id=self.ids[index]))
-            episode = state.turns.get(event.id)
-            first = episode.turn if episode else fresh.get(event.id)
-            redacted = state.erasure_filter.redacted(event.id)
-            if index in repeats or redacted or (first is not None and _same(first, event.turn)):
+            id, turn = self.ids[index], replace(turn, id=None)
+            episode = state.turns.get(id)
+            first = episode.turn if episode else fresh.get(id)
+            redacted = state.erasure_filter.redacted(id)
+            if index in repeats or redacted or (first is not None and _same(first, turn)):
                 known += 1
-            elif first is None and state.erasure_filter.erased(event.id):
+            elif first is None and state.erasure_filter.erased(id):
                 erased += [index] * (id_from is None)
             elif first is None or id_from is not None:
                 # A framework may give one id to many messages, and the caller cannot help that.
-                self.ids[index] = id = event.id if first is None else random_id()
-                fresh[id] = event.turn
-                events.append(replace(event, id=id, place=places.get(index)))
+                self.ids[index] = id = id if first is None else random_id()
+                fresh[id] = turn
+                events.append(replace(recorded(turn), id=id, place=places.get(index)))
             else:
                 self.refused[index] = CONFLICT
-                position = f"turn {event.id}"
-                events.append(InputRejected(position, CONFLICT, None, turn.user_id, event.id))
+                events.append(InputRejected(f"turn {id}", CONFLICT, None, turn.user_id, id))
         # A history may hold erased turns. Anything else is told that its turn is not stored.
         dialogue = any(self._sent[index].turn.role == "assistant" for index in indexes)
         if len(erased) == 1 and not known and not (dialogue and len(indexes) > 1):

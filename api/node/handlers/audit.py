@@ -5,27 +5,32 @@ from typing import Any
 
 import msgspec
 
+from turnlog.migrations.contexts.reproduce import old_context
 from turnlog.node.handlers.caller import Caller, handles
 from turnlog.node.handlers.recall import CONTEXT_SUFFIX
-from turnlog.projections.context import format1, render
+from turnlog.projections.context import showing
 from turnlog.projections.user import provenance
 from turnlog.projections.user.items import Summary
 from turnlog.schemas import commands
-from turnlog.schemas.codec import SYSTEM, decode
-from turnlog.schemas.errors import NotFoundError, UpgradeRequiredError
+from turnlog.schemas.codec import SYSTEM, Record, decode
+from turnlog.schemas.errors import NotFoundError
 from turnlog.schemas.events import ContextServed
 from turnlog.schemas.results import Context
 from turnlog.schemas.tokens import count_tokens
 
 
 def served(caller: Caller, owner: str, context_id: str) -> ContextServed:
+    return _recorded(caller, owner, context_id)[1]
+
+
+def _recorded(caller: Caller, owner: str, context_id: str) -> tuple[Record, ContextServed]:
     caller.node.log_reads()
     if owner.endswith(caller.node.names.tenant(caller.tenant)):
         with caller.open(owner) as state:
             seq = state.contexts.get(context_id, 0)
         for _, record in caller.shard(owner).store.scan(seq - 1, seq):
             if isinstance(event := decode(record).event, ContextServed):
-                return event
+                return record, event
     raise NotFoundError("no such context: the id is wrong, it was erased, or logging was off")
 
 
@@ -38,22 +43,20 @@ def _owner_of(command: commands.Reproduce) -> str:
 @handles(commands.Reproduce, owner=_owner_of, shared=True)
 def reproduce(caller: Caller, command: commands.Reproduce) -> Context:
     owner = _owner_of(command)
-    event = served(caller, owner, command.context_id)
-    if event.wording > render.WORDING:
-        raise UpgradeRequiredError("a later release served that context: upgrade turnlog")
+    record, event = _recorded(caller, owner, command.context_id)
     with caller.state(None) as shared:
         notes = [shared.records.get(citation.record) for citation in event.citations]
     with caller.open(owner) as own:
         cited = zip(event.citations, notes, strict=True)
         items = [own.records.get(citation.record, note) for citation, note in cited]
         cold = not any(step.item and step.known <= event.known_at for step in own.steps)
-        if event.wording == 1:
-            text, count = format1.reproduce(event, items, own), format1.count_tokens
-        else:
-            text, count = render.reproduce(event, items), count_tokens
-    if event.tokens and all(items):
-        return Context(event.id, text, event.tokens, cold)
-    return Context(event.id, text, (caller.hooks.count_tokens or count)(text), cold)
+        text, count = old_context(record, items, own) or (
+            showing.joined([*map(showing.line, event.citations, items)], event.markup),
+            count_tokens,
+        )
+    whole = event.tokens and all(items)
+    tokens = event.tokens if whole else (caller.hooks.count_tokens or count)(text)
+    return Context(event.id, text, tokens, cold, showing.turns_shown(items))
 
 
 @handles(commands.ExportUser)

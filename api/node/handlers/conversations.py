@@ -7,10 +7,11 @@ from copy import deepcopy
 from itertools import dropwhile, islice
 
 from turnlog.node.handlers.caller import Caller, handles, joined
+from turnlog.projections.context.showing import turns_shown
 from turnlog.projections.guard.patterns import without_secrets
 from turnlog.projections.guard.repeated_secrets import without
 from turnlog.projections.user import provenance
-from turnlog.projections.user.items import Episode, Extraction
+from turnlog.projections.user.items import Episode
 from turnlog.projections.user.state import UserState
 from turnlog.schemas import commands
 from turnlog.schemas.codec import decode
@@ -129,9 +130,7 @@ def _served(caller: Caller, state: UserState) -> Iterator[tuple[ServedContext, s
     ):
         if seq in stored and isinstance(event := decode(record).event, ContextServed):
             items = [state.records.get(state.present_key(one.record)) for one in event.citations]
-            turn_ids = {one.event.turn_id for one in items if isinstance(one, Extraction)}
-            turn_ids |= {one.id for one in items if isinstance(one, Episode)}
-            step = steps[seq]
+            step, turn_ids = steps[seq], set(turns_shown(items))
             yield ServedContext(event.id, step.known, event.tokens or None, step.actor), turn_ids
 
 

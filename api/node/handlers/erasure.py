@@ -9,6 +9,7 @@ from turnlog.projections.control.receipts import joined, receipt
 from turnlog.projections.shard import Shard
 from turnlog.projections.user import provenance
 from turnlog.projections.user.state import UserState
+from turnlog.projections.user.statements import find_statement
 from turnlog.schemas import commands
 from turnlog.schemas.codec import random_id
 from turnlog.schemas.commands import INNER, Command
@@ -175,6 +176,8 @@ def _plan(state: UserState, command: commands.Forget | commands.PreviewForget) -
     if c.turn_id is not None:
         return plans.for_turns(state, [c.turn_id], echoes=c.echoes)
     if c.fact_id is not None:
+        if not provenance.is_fact(state, c.fact_id) and (told := find_statement(state, c.fact_id)):
+            return plans.for_statement(state, told, echoes=c.echoes)
         return plans.for_fact(state, c.fact_id, keep_others=c.keep_others, echoes=c.echoes)
     if c.session_id is not None:
         return plans.for_session(state, c.session_id, echoes=c.echoes)

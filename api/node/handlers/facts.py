@@ -6,6 +6,7 @@ from functools import partial
 
 import msgspec
 
+from turnlog.node.handlers import statements
 from turnlog.node.handlers.caller import Caller, handles, joined
 from turnlog.node.handlers.erasure import erase
 from turnlog.projections.facts.history import Belief
@@ -14,11 +15,11 @@ from turnlog.projections.user.state import UserState
 from turnlog.schemas import commands
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.errors import HeldError, InvalidInputError, NotFoundError
-from turnlog.schemas.events import ClaimJudged, TurnRecorded, Verdict
+from turnlog.schemas.events import ClaimJudged, StatementVerdict, TurnRecorded, Verdict
 from turnlog.schemas.results import Diff, Explanation, Fact, Review, Timeline
 from turnlog.schemas.times import now
 from turnlog.schemas.values import normal
-from turnlog.streams.processors import forget, statements
+from turnlog.streams.processors import forget, outright
 
 
 @handles(commands.ListFacts)
@@ -70,7 +71,7 @@ def explain(caller: Caller, command: commands.Explain) -> Explanation:
 
 @handles(commands.Remember)
 def remember(caller: Caller, command: commands.Remember) -> Fact:
-    event = statements.remembered(command.user_id, command.text, caller.node.settings)
+    event = outright.remembered(command.user_id, command.text, caller.node.settings)
     return record_statement(caller, event)
 
 
@@ -78,7 +79,7 @@ def remember(caller: Caller, command: commands.Remember) -> Fact:
 def correct(caller: Caller, command: commands.Correct) -> Fact:
     with caller.state(command.user_id) as state:
         belief = provenance.standing(state, command.fact_id)
-        event = statements.corrected(state, belief.version, command.value)
+        event = outright.corrected(state, belief.version, command.value)
     fact = belief.fact()
     if command.value.strip() == fact.value:
         return fact
@@ -90,14 +91,20 @@ def correct(caller: Caller, command: commands.Correct) -> Fact:
 
 @handles(commands.Retract)
 def retract(caller: Caller, command: commands.Retract) -> None:
-    belief = _find(caller, command.user_id, command.fact_id)
-    caller.append(command.user_id, _judged(_claims(belief), "retract"))
+    if _is_fact(caller, command.user_id, command.fact_id):
+        belief = _find(caller, command.user_id, command.fact_id)
+        caller.append(command.user_id, _judged(_claims(belief), "retract"))
+    else:
+        statements.judge(caller, command.user_id, command.fact_id, "retract")
 
 
 @handles(commands.Pin)
 def pin(caller: Caller, command: commands.Pin) -> Fact:
+    verdict: StatementVerdict = "pin" if command.pinned else "unpin"
+    if not _is_fact(caller, command.user_id, command.fact_id):
+        return statements.judge(caller, command.user_id, command.fact_id, verdict)
     belief = _find(caller, command.user_id, command.fact_id)
-    events = _judged(_claims(belief), "pin" if command.pinned else "unpin")
+    events = _judged(_claims(belief), verdict)
     past = belief.version.end <= now()
     caller.append(command.user_id, [msgspec.structs.replace(one, past=past) for one in events])
     return _find(caller, command.user_id, command.fact_id).fact()
@@ -145,6 +152,11 @@ def record_statement(caller: Caller, event: TurnRecorded, then: Sequence[ClaimJu
             for belief, _ in state.histories[topic].from_turn(event.id, None):
                 return belief.fact()
     raise NotFoundError("the user was erased while this was being recorded")
+
+
+def _is_fact(caller: Caller, user_id: str, id: str) -> bool:
+    with caller.state(user_id) as state:
+        return provenance.is_fact(state, id)
 
 
 def _find(caller: Caller, user_id: str, fact_id: str) -> Belief:

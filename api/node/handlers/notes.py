@@ -11,7 +11,7 @@ from turnlog.schemas.codec import random_id
 from turnlog.schemas.errors import InvalidInputError, NotFoundError
 from turnlog.schemas.events import FeedbackGiven, NoteSaved, SessionEnded
 from turnlog.schemas.results import Note
-from turnlog.streams.processors import statements
+from turnlog.streams.processors import outright
 
 
 @handles(commands.EndSession)
@@ -35,7 +35,7 @@ def feedback(caller: Caller, command: commands.GiveFeedback) -> None:
             raise NotFoundError("this user has no such turn")
         records += [state.turns[turn_id].record for turn_id in command.turn_ids]
     if command.instruction is not None:
-        record_statement(caller, statements.instructed(command.user_id, command.instruction))
+        record_statement(caller, outright.instructed(command.user_id, command.instruction))
     caller.append(command.user_id, [FeedbackGiven(tuple(dict.fromkeys(records)), command.helpful)])
 
 
@@ -62,8 +62,8 @@ def _save(
     title: str,
     text: str,
 ) -> Note:
-    statements.refuse_unsafe(title)
-    statements.refuse_unsafe(text)
+    outright.refuse_unsafe(title)
+    outright.refuse_unsafe(text)
     listing = commands.ListNotes(user_id=user_id)
     same = (
         note.id

@@ -7,9 +7,8 @@ from functools import partial
 from turnlog.node.handlers.caller import Caller, handles
 from turnlog.node.handlers.freshness import await_rules
 from turnlog.node.wiring import reranker_of
-from turnlog.projections.context import render
 from turnlog.projections.context.assembly import Assembly
-from turnlog.projections.context.facts import unembedded_conditions
+from turnlog.projections.context.instructions import unembedded_conditions
 from turnlog.projections.search.filters import Filters
 from turnlog.projections.search.hits import reranked, search
 from turnlog.projections.search.indexes import indexes_of
@@ -96,19 +95,19 @@ def context(caller: Caller, command: commands.GetContext) -> Context:
     rerank = partial(_rerank, reranker, command.query) if reranker else None
     while True:
         with query.recall(command.user_id) as own:
-            assembly = Assembly(own, node.settings, command.session_id, rerank)
+            assembly = Assembly(own, node.settings, command.session_id, command.budget)
             cold = not (own.indexes.episodes.items or own.indexes.notes.items)
             known = min(own.state.known, command.known_at or own.state.known)
         with query.recall(None) as shared:
             assembly.add_notes(shared)
-        made = assembly.pack(command.budget, hooks.count_tokens or count_tokens)
+        made = assembly.pack(hooks.count_tokens or count_tokens, rerank)
         if not any(caller.shard(s.owner).states.erased_since(s) for s in (own.state, shared.state)):
             break
     # The id begins with the owner's hash, so that an audit can find it without being told whose.
     owner = own.state.owner
     id = f"{owner}{random_id()[:CONTEXT_SUFFIX]}"
     if node.settings.log_contexts:
-        served = ContextServed(id, known, made.citations, render.WORDING, made.tokens)
+        served = ContextServed(id, known, made.citations, made.markup, made.tokens)
         node.log_later(served, caller.tenant, owner, caller.actor)
     return Context(id, made.text, made.tokens, cold, made.turn_ids, [*ONBOARDING] if cold else [])
 

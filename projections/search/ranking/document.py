@@ -1,7 +1,15 @@
 """What is ranked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+
+from turnlog.language.passages import embedded, passages
+from turnlog.schemas.reading import Stretch
+
+SHORT_TURN = 160
+"""A turn of up to this many characters is matched, and shown, only as a whole."""
+_MOST_OF_A_TURN = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,3 +22,17 @@ class Document:
     speaker: str | None = None
     role: str = "user"
     session: str | None = None
+    statements: Sequence[Stretch] = ()
+    borrowed: Sequence[Stretch] = ()
+
+    @property
+    def apart(self) -> list[Stretch]:
+        """The statements that are matched by themselves."""
+        most = _MOST_OF_A_TURN * len(self.text) * (len(self.text) > SHORT_TURN)
+        return [(start, end) for start, end in self.statements if end - start < most]
+
+    def to_embed(self) -> list[str]:
+        """What gets a vector: passages, then statements. Stored vectors follow this order."""
+        every = passages(self.text)
+        spans = [*(every[place] for place in embedded(len(every))), *self.apart]
+        return [self.text[start:end] for start, end in spans]

@@ -1,17 +1,22 @@
 """One user's documents, ranked for a query."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from turnlog.language.passages import embedded
+from turnlog.language.passages import embedded, passages
+from turnlog.language.statements import is_personal, is_small_talk, is_wish
+from turnlog.language.traits import traits
 from turnlog.language.words import sketch, terms
 from turnlog.projections.search.ranking.columns import with_room
 from turnlog.projections.search.ranking.conversation import REACH, Conversation
-from turnlog.projections.search.ranking.document import Document
+from turnlog.projections.search.ranking.document import SHORT_TURN, Document
 from turnlog.projections.search.ranking.lexicon import Lexicon
 from turnlog.projections.search.ranking.outline import Outline
 from turnlog.projections.search.ranking.query import Query, parse
@@ -24,16 +29,43 @@ from turnlog.projections.search.ranking.signals import (
     overlap,
 )
 from turnlog.projections.search.ranking.speakers import Speakers
-from turnlog.projections.search.ranking.traits import TRAITS, Reading, read
+from turnlog.projections.search.ranking.statements import Statements
 from turnlog.projections.search.ranking.vectors import NO_VECTOR, Cosines, Vectors
 from turnlog.projections.search.ranking.weights import Weights
 from turnlog.schemas.claim import Claim
 
-MOST_MENTIONS = 30
+
+class _Traits(NamedTuple):
+    """What is known of a row whatever the query."""
+
+    gives_time: bool
+    gives_name: bool
+    story: bool
+    question: bool
+    news: float
+    """The share of its terms that are new to its session."""
+    first: float
+    """The share that are new to the whole memory."""
+    by_user: bool
+    by_other: bool
+    length: int
+    told: float
+    """The share of its text that is in statements."""
+    borrowed: float
+    """The share that is not its speaker's own."""
+    personal: bool
+    """The speaker is in one of its statements."""
+    wishes: bool
+    """One of them says what the speaker wants or cannot have."""
+    small_talk: bool
+    wish: bool = False
+    """It gave an instruction, a preference or a decision."""
+
+
+_Numbered = list[tuple[int, NDArray[np.float32]]]
 _DEFAULT_WEIGHTS = Weights()
-_STORED = (*TRAITS, "news")
-_BY_USER, _BY_OTHER, _WISH = range(len(_STORED), len(_STORED) + 3)
-_HINTS = frozenset([*_STORED, "answer", "session", "earlier_words", "wish"])
+_STORED = ("gives_time", "gives_name", "story", "question", "news")
+_HINTS = frozenset([*_STORED, "answer", "session", "wish"])
 _HALF_TRUST_ROWS = 30
 # A short turn is understood from its surroundings, and a long one from itself. As the mean number
 # of terms in a turn goes from the first figure to the second, weights are scaled up to these.
@@ -44,9 +76,7 @@ _IN_LONG_TURNS = {
     "all_words": 0.5,
     "said_then": 0.5,
     "keys": 0.5,
-} | dict.fromkeys(
-    (*_STORED, "answer", "session", "earlier_words", "nearby_words", "nearby_meaning"), 0.2
-)
+} | dict.fromkeys((*_STORED, "answer", "session", "nearby_words", "nearby_meaning"), 0.2)
 _RARE_WISHES = 20
 _NEWS_ROWS = 50
 _MEANING_PER_WORDS = 3.0
@@ -61,17 +91,12 @@ class Index:
         self.outline = Outline()
         self.text = Lexicon()
         self.vectors = Vectors()
+        self.statements = Statements()
         self.rows_with_vectors = 0
-        self.changes: list[int] = []
-        """The passages in which a user says that something is not as it was."""
-        self.remarks: list[int] = []
-        """The user's short passages that ask nothing."""
         self.sketches: list[int] = []
         """For each passage, a bit for each of its terms."""
-        self.mentions: dict[str, list[int]] = {}
-        """For each term, the last few passages in which a user said it."""
         self._weights = weights
-        self._conversation = Conversation()
+        self.conversation = Conversation()
         self._speakers = Speakers()
         self._keys = Lexicon()
         self._others = False
@@ -79,42 +104,59 @@ class Index:
         self._nbytes: int | None = None
         self._sizes: Sizes | None = None
         self._scales: dict[tuple[str, ...], NDArray[np.float32]] = {}
-        self._traits = np.zeros((_WISH + 1, 0), np.float32)
+        self._traits = np.zeros((len(_Traits._fields), 0), np.float32)
 
     def __len__(self) -> int:
-        return self._conversation.rows
+        return self.conversation.rows
 
     @property
     def nbytes(self) -> int:
         if self._nbytes is None:
-            parts = (self._conversation, self.outline, self.text, self._keys, self.vectors)
-            self._nbytes = sum(part.nbytes for part in (*parts, self._traits))
-        return self._nbytes + 200 * len(self.mentions) + 90 * len(self.sketches)
+            parts = (self.conversation, self.outline, self.text, self._keys, self.vectors)
+            self._nbytes = sum(part.nbytes for part in (*parts, self.statements, self._traits))
+        return self._nbytes + 90 * len(self.sketches)
 
     def add(self, document: Document) -> int:
         """Index the next document of the log, and return its row."""
-        row, reading = len(self), read(document, self._speakers)
+        row, text, stretches = len(self), document.text, passages(document.text)
+        found = [Counter(terms(text[start:end])) for start, end in stretches]
+        seen = traits(text, document.timestamp.date(), self._speakers.named)
         self._nbytes, self._sizes, self._scales = None, None, {}
-        self.sketches += map(sketch, reading.terms)
+        self.sketches += map(sketch, found)
         speaker = self._speakers.number(document.role, document.speaker)
-        first_row, listener = self._conversation.add(document, speaker, reading.asks, reading.span)
+        first_row, listener = self.conversation.add(document, speaker, seen.asks, seen.span)
         if listener is not None:
-            self._speakers.hear(document.text, listener)
-        lengths = [found.total() + 1 for found in reading.terms]
-        self.outline.add(reading.stretches, lengths)
-        since = self.outline.of(max(first_row, row - _NEWS_ROWS)).start
-        fresh = sum(
-            self.text.add(passage, found, since)
-            for passage, found in zip(self.outline.of(row), reading.terms, strict=True)
-        )
-        self._keys.add(row, reading.own_terms)
-        if document.role == "user":
-            self._note_users_words(self.outline.of(row), reading)
-        roles = document.role == "user", document.role not in ("user", "note")
-        self._others |= roles[1]
+            self._speakers.hear(text, listener)
+        lengths = [own.total() + 1 for own in found]
+        self.outline.add(stretches, lengths)
+        self.statements.add(document)
+        since, known = self.outline.of(max(first_row, row - _NEWS_ROWS)).start, len(self.text)
+        fresh = sum(map(self.text.add, self.outline.of(row), found, repeat(since)))
+        by_user, told = document.role == "user", [text[slice(*at)] for at in document.statements]
+        self._others |= document.role not in ("user", "note")
         self._traits = with_room(self._traits, row + 1)
-        self._traits[:, row] = (*reading.traits, fresh / sum(lengths), *roles, 0)
+        self._traits[:, row] = _Traits(
+            gives_time=seen.gives_time,
+            gives_name=seen.gives_name,
+            story=by_user and seen.story,
+            question=seen.question,
+            news=fresh / sum(lengths),
+            first=(len(self.text) - known) / sum(lengths),
+            by_user=by_user,
+            by_other=document.role not in ("user", "note"),
+            length=len(text),
+            told=sum(map(len, told)) / (len(text) or 1),
+            borrowed=sum(end - start for start, end in document.borrowed) / (len(text) or 1),
+            personal=any(map(is_personal, told)),
+            wishes=any(map(is_wish, told)),
+            small_talk=len(text) < SHORT_TURN and is_small_talk(text),
+        )
         return row
+
+    def trait(self, name: str) -> NDArray[np.float32]:
+        """One of the fields of `_Traits`, for each row."""
+        column: NDArray[np.float32] = self._traits[_Traits._fields.index(name), : len(self)]
+        return column
 
     def add_claim(self, row: int, claim: Claim) -> None:
         """Let a row be found by the words of a fact extracted from it."""
@@ -122,25 +164,25 @@ class Index:
             self._nbytes = None
             self._keys.add(row, dict.fromkeys(claim_terms(claim), 1))
             if claim.kind in ("instruction", "preference", "decision"):
-                self._traits[_WISH, row] = 1
+                self.trait("wish")[row] = 1
 
     def set_vectors(self, row: int, vectors: NDArray[np.float32]) -> None:
         self.set_many_vectors([(row, vectors)])
 
     def set_many_vectors(self, rows: Sequence[tuple[int, NDArray[np.float32]]]) -> None:
-        """Give rows the unit vectors of `to_embed(text)`, in any order. The first ones stay."""
-        for start in range(0, len(rows), _VECTORS_AT_ONCE):
-            passages, kept = list[int](), []
-            for row, vectors in rows[start : start + _VECTORS_AT_ONCE]:
-                if not self.has_vectors(row):
-                    every = self.outline.of(row)
-                    # A text that a later guard masks otherwise may have been cut otherwise.
-                    chosen = [every[place] for place in embedded(len(every))][: len(vectors)]
-                    passages += chosen
-                    kept.append(vectors[: len(chosen)])
-            if kept:
-                self.vectors.add(passages, np.concatenate(kept))
-                self.rows_with_vectors += len(kept)
+        """Give rows the unit vectors of `Document.to_embed`, in any order. The first ones stay."""
+        new = [(row, vectors) for row, vectors in rows if not self.has_vectors(row)]
+        for start in range(0, len(new), _VECTORS_AT_ONCE):
+            whole, apart = _Numbered(), _Numbered()
+            for row, vectors in new[start : start + _VECTORS_AT_ONCE]:
+                every = self.outline.of(row)
+                chosen = [every[place] for place in embedded(len(every))]
+                # A text that a later guard masks otherwise may have been cut otherwise.
+                whole += zip(chosen, vectors, strict=False)
+                apart += zip(self.statements.outline.of(row), vectors[len(chosen) :], strict=False)
+            for store, pairs in ((self.vectors, whole), (self.statements.vectors, apart)):
+                store.add([number for number, _ in pairs], np.array([own for _, own in pairs]))
+        self.rows_with_vectors += len(new)
         self._nbytes = None
 
     def has_vectors(self, row: int) -> bool:
@@ -148,29 +190,27 @@ class Index:
 
     def previous(self, row: int) -> int:
         """The row before this one in its session, or else this one."""
-        return int(self._conversation.window(1, 0)[0, row])
+        return int(self.conversation.window(1, 0)[0, row])
 
     def next_by_user(self, row: int) -> int:
         """The user's next row in the session, or else this one."""
-        following: list[int] = self._conversation.window(0, REACH)[1:, row].tolist()
-        return next((one for one in following if self._traits[_BY_USER, one]), row)
+        following: list[int] = self.conversation.window(0, REACH)[1:, row].tolist()
+        return next((one for one in following if self.trait("by_user")[one]), row)
 
     def parse(self, query: str, now: datetime) -> Query:
         return parse(query, now, self._speakers, self.text)
 
     def score(self, query: Query, vector: NDArray[np.float32] | None) -> Scores:
         """Score every row. `vector` is the embedding of `query.passage`, if there is one."""
-        rows, outline, conversation = len(self), self.outline, self._conversation
+        rows, outline, conversation = len(self), self.outline, self.conversation
         self._sizes = self._sizes or Sizes.of(outline, conversation)
         found = overlap(query.terms, self.text, self._keys, conversation, outline, self._sizes)
         signals = found.signals if found else {"words": np.zeros(rows, np.float32)}
-        passages = found.words if found else np.zeros(outline.count, np.float32)
+        words = found.words if found else np.zeros(outline.count, np.float32)
         cosines = best = None
         if vector is not None and len(self.vectors):
-            cosines = self.vectors.cosines(np.asarray(vector, np.float32), passages)
+            cosines = self.vectors.cosines(np.asarray(vector, np.float32), words)
             best = outline.best(cosines.each)
-        if cosines and outline.count > rows:
-            passages = 2 * passages + np.maximum(cosines.each - cosines.mean, 0) / cosines.spread
         signals |= self._meaning(cosines, best, np.asarray(signals["words"], np.float32))
         signals |= self._circumstances(query) | self._voices(query, found, signals)
         names = tuple(signals)
@@ -187,18 +227,10 @@ class Index:
             share=found.share if found else None,
             cosine=best,
             question=conversation.question,
-            passages=passages,
+            words=words,
+            cosines=cosines,
             worth=found.worth if found else {},
         )
-
-    def _note_users_words(self, passages: range, reading: Reading) -> None:
-        self.changes += [passages[place] for place in reading.changes]
-        self.remarks += [passages[place] for place in reading.remarks]
-        for passage, found in zip(passages, reading.terms, strict=True):
-            for term in found:
-                said = self.mentions.setdefault(term, [])
-                said.append(passage)
-                del said[:-MOST_MENTIONS]
 
     def _scaled(self, names: tuple[str, ...]) -> NDArray[np.float32]:
         rows = len(self)
@@ -231,9 +263,9 @@ class Index:
                     "words_for_meaning": words * ~has_vector,
                 }
                 likeness = np.where(has_vector, np.maximum(meaning, 0), likeness)
-        question = self._conversation.question
+        question = self.conversation.question
         signals["answer"] = likeness.take(question) * (question >= 0)
-        window = likeness.take(self._conversation.window(REACH, REACH))
+        window = likeness.take(self.conversation.window(REACH, REACH))
         signals["nearby_meaning"] = np.maximum.reduce(window)
         return signals
 
@@ -242,29 +274,28 @@ class Index:
         if self._others and not query.of_assistant:
             heard = np.minimum(np.maximum(matches.get("meaning", 0), 0), 1)
             if found:
-                said = found.share_said(self._traits[_BY_USER, : len(self)] > 0)
+                said = found.share_said(self.trait("by_user") > 0)
                 heard = np.where(found.share > 0, said, heard)
-            signals["restates"] = self._traits[_BY_OTHER, : len(self)] * heard
-        wishes = self._traits[_WISH, : len(self)]
+            signals["restates"] = self.trait("by_other") * heard
+        wishes = self.trait("wish")
         if query.asks_help and (count := np.count_nonzero(wishes)):
             # Where every other turn is a wish, being one says little.
             signals["wish"] = wishes * min(math.log(len(self) / count, _RARE_WISHES), 1)
         return signals
 
     def _circumstances(self, query: Query) -> Signals:
-        traits = self._traits[:, : len(self)]
         signals: Signals = {
-            name: traits[place]
-            for place, name in enumerate(_STORED)
+            name: self.trait(name)
+            for name in _STORED
             if name in query.wants or not name.startswith("gives_")
         }
         if query.speakers:
             shares = np.zeros(len(self._speakers), np.float32)
             for speaker, share in query.speakers.items():
                 shares[speaker] = share
-            signals["speaker"] = shares.take(self._conversation.speaker)
+            signals["speaker"] = shares.take(self.conversation.speaker)
         if query.span:
-            signals |= date_signals(query.span, query.looks_back, self._conversation.days)
+            signals |= date_signals(query.span, query.looks_back, self.conversation.days)
         return signals
 
 

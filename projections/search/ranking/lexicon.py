@@ -24,6 +24,9 @@ class Lexicon:
         self._postings: dict[str, array[int]] = {}  # a row, its repeats, the next row...
         self._entries = 0
 
+    def __len__(self) -> int:
+        return len(self._postings)
+
     @property
     def nbytes(self) -> int:
         return _TERM_BYTES * len(self._postings) + 9 * self._entries

@@ -5,8 +5,8 @@ from bisect import bisect_right
 import numpy as np
 from numpy.typing import NDArray
 
-from turnlog.language.layout import Stretch
 from turnlog.projections.search.ranking.columns import with_room
+from turnlog.schemas.reading import Stretch
 
 
 class Outline:
@@ -42,6 +42,11 @@ class Outline:
     @property
     def length(self) -> NDArray[np.intp]:
         return self._columns[1, : self.count]
+
+    @property
+    def characters(self) -> NDArray[np.intp]:
+        sizes: NDArray[np.intp] = self._columns[3, : self.count] - self._columns[2, : self.count]
+        return sizes
 
     def of(self, row: int) -> range:
         return range(self._firsts.item(row), self._firsts.item(row + 1))

@@ -7,13 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turnlog.projections.search.ranking.query import Query
-from turnlog.projections.search.ranking.vectors import NO_VECTOR
+from turnlog.projections.search.ranking.vectors import NO_VECTOR, Cosines
 
 _RELEVANT_SHARE_ALONE = 0.24
 _RELEVANT_SHARE = 0.45
 # The more rows there are, the higher a cosine comes up by chance.
 _RELEVANT_COSINE = 0.23
 _CHANCE_COSINE, _CHANCE_ROWS = 0.07, 200
+_BY_IDENTIFIER = 3.0
+_WORDS_PER_MEANING = 2
+
+
+def match(
+    words: NDArray[np.float32], each: NDArray[np.float32] | None, usual: Cosines | None
+) -> NDArray[np.float32]:
+    """Words and meaning on one scale, that of the spread of the user's cosines."""
+    if each is None or usual is None:
+        return _WORDS_PER_MEANING * words
+    meaning: NDArray[np.float32] = np.maximum(each - usual.mean, 0) / usual.spread
+    return _WORDS_PER_MEANING * words + meaning
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +42,10 @@ class Scores:
     share: NDArray[np.float32] | None
     cosine: NDArray[np.float32] | None
     question: NDArray[np.intp]
-    passages: NDArray[np.float32]
-    """How well each passage matches, to compare with the others of its row."""
+    words: NDArray[np.float32]
+    """Each passage's BM25."""
+    cosines: Cosines | None
+    """Each passage's."""
     worth: dict[str, float]
     """The query's terms that the memory holds, each with its rarity. Their squares sum to 1."""
 
@@ -39,6 +53,17 @@ class Scores:
         """The parts that sum to the row's total."""
         parts = (self.weights * self.signals[:, row]).tolist()
         return {name: part for name, part in zip(self.names, parts, strict=True) if part}
+
+    def passages(self, which: slice) -> NDArray[np.float32]:
+        """How well these passages match, to compare with the others of their row."""
+        return match(self.words[which], self.cosines and self.cosines.each[which], self.cosines)
+
+    def part(self, name: str) -> NDArray[np.float32] | float:
+        """What one signal adds to each row's total."""
+        if name not in self.names:
+            return 0.0
+        part: NDArray[np.float32] = self.weights[at := self.names.index(name)] * self.signals[at]
+        return part
 
     def worth_of(self, found: frozenset[str]) -> float:
         """How much of the query these terms are."""
@@ -49,16 +74,17 @@ class Scores:
     def relevant(self, row: int) -> bool:
         """Whether the row, or the question that it answers, is a match worth a prompt's space."""
         asked = self.question.item(row)
-        return self._strong(row) or (asked >= 0 and self._strong(asked)) or self._dated(row)
+        return any(self.strength(own) >= 1 for own in (row, asked) if own >= 0) or self._dated(row)
 
-    def _strong(self, row: int) -> bool:
+    def strength(self, row: int) -> float:
+        """How plainly the row matches, where 1 is just enough."""
         share = 0.0 if self.share is None else self.share.item(row)
         cosine = NO_VECTOR if self.cosine is None else self.cosine.item(row)
         if cosine == NO_VECTOR:
             case = share / _RELEVANT_SHARE_ALONE
         else:  # Words and meaning that each fall a little short are enough together.
             case = math.hypot(share / _RELEVANT_SHARE, max(cosine, 0) / self._enough_cosine())
-        return case >= 1 or self._signal("identifier", row) > 0
+        return max(case, _BY_IDENTIFIER * (self._signal("identifier", row) > 0))
 
     def _enough_cosine(self) -> float:
         return _RELEVANT_COSINE + _CHANCE_COSINE * min(len(self.total) / _CHANCE_ROWS, 1)

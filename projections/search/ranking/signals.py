@@ -94,7 +94,6 @@ def overlap(
         "all_words": (held == (1 << bits) - 1) & (len(terms) == bits),
         "keys": subset_worth.take(keyed),
         "nearby_words": subset_worth.take(np.bitwise_or.reduce(around)),
-        "earlier_words": subset_worth.take(np.bitwise_or.reduce(around[:3])),
         "session": _session_bm25(found, len(known), conversation, sizes) / norm,
     }
     if is_identifier(known[0]):

@@ -5,11 +5,9 @@ from collections import Counter
 from difflib import SequenceMatcher
 
 from turnlog.language.english import STOP_WORDS
+from turnlog.language.queries import GREETING
 from turnlog.language.words import fold
 
-_GREETING = re.compile(
-    r"\b(?:[Hh](?:i|ey|ello)|[Tt]hank(?:s| you)|[Mm]orning),? ([A-Z][a-z]+)[!?.,]"
-)
 _MIN_GREETINGS = 2
 _OPENING_CHARS = 60
 _MIN_LIKENESS = 0.7
@@ -41,7 +39,7 @@ class Speakers:
 
     def hear(self, text: str, listener: int) -> None:
         """Learn what a speaker is called from the way that others greet them."""
-        for name in map(str.lower, _GREETING.findall(text, 0, _OPENING_CHARS)):
+        for name in map(str.lower, GREETING.findall(text, 0, _OPENING_CHARS)):
             self._greeted[name, listener] += 1
             if self._greeted[name, listener] == _MIN_GREETINGS and name not in STOP_WORDS:
                 self._names.setdefault(name, {listener})

@@ -1,6 +1,5 @@
 """Cosines between a query and every passage, from a quarter of the vectors' size."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -82,9 +81,9 @@ class Vectors:
         variance = (size * own + _USUAL_COUNT * _USUAL_SPREAD**2) / count
         return Cosines(each, mean, min(variance**0.5, 1.5 * _USUAL_SPREAD))
 
-    def of(self, passages: Sequence[int]) -> NDArray[np.float32]:
+    def of(self, passages: NDArray[np.intp]) -> NDArray[np.float32]:
         """These passages' vectors, with zeros for any that has none."""
-        self._slots = with_room(self._slots, max(passages) + 1)
+        self._slots = with_room(self._slots, passages.max() + 1)
         slots = self._slots[passages] - 1
         if not self._count:
             return np.zeros((len(passages), 0), np.float32)

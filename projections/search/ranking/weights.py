@@ -14,15 +14,13 @@ class Weights:
     words: float = 0.4
     """The best passage's BM25."""
     keys: float = 0.7
-    """The query's words in the turn's first-person sentences and extracted facts."""
+    """The query's words in the facts that were extracted from the turn."""
     meaning: float = 0.5
     """The best passage's cosine, in standard deviations from the user's mean."""
     words_for_meaning: float = 1.0
     """BM25 again, for a turn or a query with no vector."""
-    nearby_words: float = 0.7
+    nearby_words: float = 1.3
     """The query's words within two turns either way."""
-    earlier_words: float = 0.7
-    """The query's words in the turn and the two before it."""
     nearby_meaning: float = 0.4
     """The best meaning within four turns either way."""
     answer: float = 0.25
@@ -43,8 +41,6 @@ class Weights:
     """The query asks when, and the turn has a word of time."""
     gives_name: float = 1.2
     """The query asks who, where or which, and the turn has a proper name."""
-    gives_number: float = 1.1
-    """The query asks how many, and the turn has a number."""
     news: float = 1.1
     """The share of the turn's terms that are new to the session."""
     story: float = 0.4

@@ -26,7 +26,9 @@ NOON = datetime(2025, 1, 1, 12, tzinfo=UTC)
 @pytest.fixture
 def fold(tmp_path):
     store = RecordStore(tmp_path / "log", synced=False)
-    states = UserStates(store, Erasures(store, ControlState(store)), NAMES, StateCache(1 << 20))
+    states = UserStates(
+        store, Erasures(store, ControlState(store)), NAMES, StateCache(1 << 20), list
+    )
 
     def given(*history, times=None, owner=OWNER):
         for event, time in zip(history, times or range(1, 99), strict=False):

@@ -10,13 +10,11 @@ from turnlog.language.english import (
     NUMBERS,
     STOP_WORDS,
 )
-from turnlog.language.layout import Stretch, around, blocks, excerpt
+from turnlog.language.layout import excerpt
 from turnlog.language.passages import sentences
-from turnlog.language.words import FILLER_TERMS
-from turnlog.projections.search.indexes import Corpus
-from turnlog.projections.search.ranking import terms
-from turnlog.projections.user.items import Episode
+from turnlog.language.words import FILLER_TERMS, terms
 from turnlog.schemas.caching import lazy
+from turnlog.schemas.reading import Stretch
 
 _FIGURE = re.compile(r"\d+(?:[.,:/-]\d+)*")
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w*")
@@ -25,9 +23,10 @@ _OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024f]")
 _CLAUSE = re.compile(
     r"(?s).+?(?:[,;.!?] |$|(?= (?:and|but|so|because|though|since|after|now that) ))"
 )
-_STATES_NOTHING = re.compile(r"\b(?:what if|suppose|imagine)\b|^(?:always|whenever)\b")
-_MOST_COMPARED = 100
-_ALIKE = 0.7
+_YOU = re.compile(r"\byour?\b")
+_POINTS_BACK = re.compile(r"\b(?:it|that|them|those|this one|never mind)\b")
+ALIKE = 0.7
+"""The share of their terms that two sayings of the same thing have in common."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +53,6 @@ class Excerpt:
     @lazy
     def sentences(self) -> list["Excerpt"]:
         return [Excerpt(self.whole, one) for one in sentences(self.whole, *self.span)]
-
-    @lazy
-    def statements(self) -> list["Excerpt"]:
-        """The sentences that are not code, and that suppose and instruct nothing."""
-        found = blocks(self.whole)
-        prose = (one for one in self.sentences if not around(found, one.span[0] + 1))
-        return [one for one in prose if not _STATES_NOTHING.search(one.plain)]
 
     @lazy
     def clauses(self) -> list["Excerpt"]:
@@ -107,36 +99,24 @@ class Excerpt:
     def substance(self) -> frozenset[str]:
         return self.terms - FILLER_TERMS or frozenset([self.plain])
 
+    @property
+    def addresses_listener(self) -> bool:
+        return bool(_YOU.search(self.plain))
 
-class Duplicates:
-    """Tells when a passage says again what an earlier one said."""
+    @property
+    def question(self) -> "Excerpt | None":
+        """Its last."""
+        return next((part for part in self.sentences[::-1] if part.text[-1] in "?？"), None)
 
-    def __init__(self, corpus: Corpus) -> None:
-        self._corpus = corpus
-        self._seen: dict[object, list[tuple[int, Excerpt]]] = {}
+    @property
+    def points_back(self) -> bool:
+        return bool(_POINTS_BACK.search(self.plain))
 
-    def repeats(self, row: int, passage: Excerpt, *, outdated: bool) -> bool:
-        item, index = self._corpus.items[row], self._corpus.index
-        if not isinstance(item, Episode):
+    def repeats(self, other: "Excerpt", *, reworded: bool) -> bool:
+        """One other word may be a new value, unless this is known to be `reworded`."""
+        shared, every = len(self.substance & other.substance), len(self.substance | other.substance)
+        if shared < ALIKE * every or self.particulars != other.particulars:
             return False
-        number = index.outline.at(row, passage.span[0])
-        # The sketches rule out most pairs, with no need to read either passage.
-        sketch, most = index.sketches[number], index.outline.length.item(number) * (1 / _ALIKE - 1)
-        seen = self._seen.setdefault((item.turn.role, item.turn.name, outdated), [])
-        near = [
-            other for bits, other in seen[:_MOST_COMPARED] if (bits ^ sketch).bit_count() <= most
-        ]
-        if any(_same(passage, other, rewords=item.turn.role == "assistant") for other in near):
-            return True
-        seen.append((sketch, passage))
-        return False
-
-
-def _same(one: Excerpt, other: Excerpt, *, rewords: bool) -> bool:
-    shared, every = len(one.substance & other.substance), len(one.substance | other.substance)
-    if shared < _ALIKE * every or one.particulars != other.particulars:
-        return False
-    # One other word may be a new value, unless it is the assistant that rewords itself.
-    # In another language, one word more may be "not".
-    within = rewords or shared == min(len(one.substance), len(other.substance))
-    return shared == every or (within and one.english)
+        # In another language, one word more may be "not".
+        within = reworded or shared == min(len(self.substance), len(other.substance))
+        return shared == every or (within and self.english)

@@ -1,34 +1,24 @@
 """Reads a user's request not to be remembered: "Don't save this", "Forget that I ..."."""
 
 import re
-from typing import Literal, NamedTuple
+import tomllib
+from importlib.resources import files
 
-from turnlog.projections.guard.patterns import FORGET_REQUESTS, expand
+from turnlog.schemas.patterns import expand
+from turnlog.schemas.reading import Wish
+from turnlog.schemas.values import normal
 
-Scope = Literal["this", "previous", "topic", "session", "everything"]
-
-
-class Wish(NamedTuple):
-    scope: Scope
-    quote: str
-    """The sentence that asks."""
-    words: frozenset[str] = frozenset()
-    """The stems of what a `topic` is."""
-    literal: bool = False
-    """The words are the thing itself, as "diabetes" is, and not its kind, as "address" is."""
-
-
-_VERBS = "forget|save|stor|remember|record|keep|delet|eras|remov|wipe|log|memor"
-_TRIGGER, _LOWER_CASE_TRIGGER = re.compile(_VERBS, re.I), re.compile(_VERBS)
+_DATA = tomllib.loads(files(__package__).joinpath("forget_requests.toml").read_text("utf-8"))
+_TRIGGER = re.compile("forget|save|stor|remember|record|keep|delet|eras|remov|wipe|log|memor")
 _PASTED = re.compile(r"```.*?(?:```|\Z)|^>.*?$|[\"“][^\"“”]{0,2000}[\"”]", re.S | re.M)
 _SENTENCE = re.compile(r"[^.!?\n]+(?:[.!?]+(?=\S)[^.!?\n]*)*[.!?]*")
 _PATTERNS = [
     (
         form["scope"],
         "literal" in form,
-        expand(f"<<opening>>(?:{form['match'].strip()})", FORGET_REQUESTS["terms"]),
+        expand(f"<<opening>>(?:{form['match'].strip()})", _DATA["terms"]),
     )
-    for form in FORGET_REQUESTS["form"]
+    for form in _DATA["form"]
 ]
 _FILLER = re.compile(
     "i|i'm|i've|i'd|me|my|we|we're|our|am|is|are|was|were|be|been|have|has|had|a|an|the|to|of|in|on"
@@ -37,16 +27,21 @@ _FILLER = re.compile(
 )
 # People name a kind of fact by other words than those of its sentence.
 _KINDS = {"address": "live", "location": "live", "city": "live", "job": "work", "old": "age"}
+_ENDINGS = ("", "ing", "ed", "ies", "ic", "es", "e", "s", "y")
+_ENDING = re.compile(rf"(?<=\w{{3}})(?:{'|'.join(_ENDINGS)})$")
 _SHORTEST_STATEMENT = 3
+
+
+def may_ask(text: str) -> bool:
+    """A quick test that most turns fail."""
+    return bool(_TRIGGER.search(text.lower()))
 
 
 def read(text: str) -> Wish | None:
     """The first such request among the user's own sentences."""
-    if not (_LOWER_CASE_TRIGGER.search(text.lower()) if text.isascii() else _TRIGGER.search(text)):
-        return None
     own = _PASTED.sub(lambda found: " " * len(found[0]), text)
     for sentence in _SENTENCE.finditer(own):
-        if _TRIGGER.search(sentence[0]):
+        if may_ask(sentence[0]):
             plain = " ".join(sentence[0].replace("’", "'").lower().split())
             quote = text[sentence.start() : sentence.end()].strip()
             if wish := _wish(plain, quote, len(own.split())):
@@ -54,13 +49,23 @@ def read(text: str) -> Wish | None:
     return None
 
 
-def stems(text: str) -> frozenset[str]:
-    """Rough on purpose: a stem is looked for as the beginning of a word."""
-    words = re.findall(r"[^\W_]+(?:'[a-z]+)?", text.replace("’", "'").lower())
-    plain = (
-        _KINDS.get(word, word).removesuffix("'s") for word in words if not _FILLER.fullmatch(word)
+def _forms(topic: str) -> tuple[tuple[str, ...], ...]:
+    """The fold compares whole words, so each of the topic's comes in all of its forms."""
+    words = re.findall(r"[^\W_]+(?:'[a-z]+)?", topic)
+    named = (word.removesuffix("'s") for word in words if not _FILLER.fullmatch(word))
+    stems = dict.fromkeys(_stem(_KINDS.get(word, normal(word))) for word in named)
+    return tuple(
+        (
+            *(stem + ending for ending in _ENDINGS if _stem(stem + ending) == stem),
+            *(word for word, kind in _KINDS.items() if _stem(kind) == stem),
+        )
+        or (stem,)
+        for stem in stems
     )
-    return frozenset(re.sub(r"(?<=\w{3})(?:ing|ed|ies|ic|es|[esy])$", "", word) for word in plain)
+
+
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word)
 
 
 def _wish(sentence: str, quote: str, words_in_turn: int) -> Wish | None:
@@ -70,7 +75,7 @@ def _wish(sentence: str, quote: str, words_in_turn: int) -> Wish | None:
                 return Wish("previous", quote)  # there is nothing else in this turn to mean
             if scope != "topic":
                 return Wish(scope, quote)
-            if words := stems(found["topic"]):
+            if words := _forms(found["topic"]):
                 return Wish(scope, quote, words, literal and not _is_kind(found["topic"]))
     return None
 

@@ -1,14 +1,15 @@
 """Contexts as format 1 worded, masked and counted them. Audits need this never to change."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
-from turnlog.projections.context.format1_text import full_text
+from turnlog.migrations.contexts.served import Citation, Served
+from turnlog.migrations.contexts.wording1_text import full_text
 from turnlog.projections.guard import patterns as guard
 from turnlog.projections.guard.repeated_secrets import RepeatedSecrets, without
 from turnlog.projections.user.items import Episode, Extraction, Item, Rejection
 from turnlog.projections.user.state import UserState
-from turnlog.schemas.events import Citation, ContextServed
 
 _SECTIONS = "pinned profile facts playbooks knowledge episodes summary recent"
 _ESCAPES = {ord("<"): "&lt;", ord("＜"): "&lt;", ord("﹤"): "&lt;"} | dict.fromkeys(
@@ -18,7 +19,7 @@ _PIECE = re.compile(r"[A-Za-z][a-z]{0,3}|[!-~]|[\x00-\x1f\x7f]| (?=[ 0-9])")
 _RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{3}")
 
 
-def reproduce(served: ContextServed, items: list[Item | Extraction | None], own: UserState) -> str:
+def reproduce(served: Served, items: Sequence[Item | Extraction | None], own: UserState) -> str:
     """`items` are what the citations name, with None for what has been erased."""
     shown = _shown(own, {item for item in items if isinstance(item, Episode)}, served.known_at)
     sections = dict.fromkeys(_SECTIONS.split(), "")

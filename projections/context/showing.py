@@ -1,0 +1,82 @@
+"""A recorded context as text. Serving and auditing both go through here, so they agree.
+
+The record says all that was decided. What is left is to copy stretches of text and make them safe,
+and that must never change, or past contexts would.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from turnlog.projections.guard import patterns as guard
+from turnlog.projections.user.items import Episode, Extraction, Item, Rejection, Summary
+from turnlog.schemas.claim import Claim
+from turnlog.schemas.events import Citation, Quote
+
+ERASED = "- [erased]\n"
+CONTROLS = {ord("＜"): "&lt;", ord("﹤"): "&lt;"} | dict.fromkeys(
+    (*range(9), *range(14, 32), 127), "�"
+)
+# In code, "<" stands wherever it plainly begins no tag that a prompt would use.
+_RESERVED = (
+    "memory|system|user|human|assistant"
+    "|pinned|profile|facts|playbooks|knowledge|episodes|summary|recent"
+)
+UNSAFE_IN_CODE = re.compile(
+    rf"(?ai)<(?![ =<-]{{0,8}}[0-9=(\"']"
+    rf"|[ <!/-]{{0,8}}(?!{_RESERVED})[a-z_][\w.-]{{0,60}}(?:[\s>/=,;:()\[\]<]|$))"
+)
+
+Cited = Item | Extraction
+
+
+def joined(lines: Sequence[str], markup: Mapping[int, str]) -> str:
+    return "".join(markup.get(place, "") + line for place, line in enumerate([*lines, ""]))
+
+
+def line(citation: Citation, item: Cited | None) -> str:
+    """One item, in which remembered text can neither begin another nor write a section's tag."""
+    if item is None:
+        return ERASED
+    if citation.claim is not None:
+        text = claim_of(item, citation.claim).text
+    else:
+        assert not isinstance(item, Extraction | Rejection)
+        text = guard.mask(item.text, citation.masks)
+    speaker = item.speaker if isinstance(item, Episode) else ""
+    return "".join(
+        part if isinstance(part, str) else flat(speaker) if part is None else _quoted(text, part)
+        for part in citation.parts
+    )
+
+
+def claim_of(item: Cited, index: int) -> Claim:
+    extraction = item.extractions[0] if isinstance(item, Episode) else item
+    assert isinstance(extraction, Extraction)
+    return extraction.event.claims[index].claim
+
+
+def turns_shown(items: Iterable[Cited | None]) -> list[str]:
+    """The turns whose words these give. A model's summary is in words of its own."""
+    ids: list[str] = []
+    for item in items:
+        if isinstance(item, Episode | Extraction):
+            ids.append(item.id if isinstance(item, Episode) else item.event.turn_id)
+        elif isinstance(item, Summary) and item.quotes:
+            ids += item.event.turn_ids
+    return list(dict.fromkeys(ids))
+
+
+def flat(text: str) -> str:
+    one_line = " ".join(part.strip() for part in text.splitlines() if part.strip())
+    return one_line.replace("<", "&lt;").translate(CONTROLS)
+
+
+def _quoted(text: str, quote: Quote) -> str:
+    words = text[quote.start : quote.end]
+    if quote.layout == "flat":
+        return flat(words)
+    safe = (
+        UNSAFE_IN_CODE.sub("&lt;", words) if quote.layout == "code" else words.replace("<", "&lt;")
+    )
+    lines = (part.rstrip().translate(CONTROLS) for part in safe.splitlines())
+    return "".join(f"  {part}\n" for part in lines if part)

@@ -1,0 +1,176 @@
+"""What each passage and statement is worth to a context, for the room that it would take.
+
+A search wants the best match. A context has room for dozens of lines, so it also asks how likely a
+turn is to matter at all, and how much it costs. docs/ranking.md says how the weights were fitted.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from turnlog.projections.search.ranking import Index, Scores
+from turnlog.projections.search.ranking.scores import match
+
+Values = NDArray[np.float32]
+
+WEIGHTS = {
+    "search": 0.5,
+    "meaning": 0.4,
+    "sequel": 0.3,
+    "resumed": 3.0,
+    "wishes": 1.5,
+    "by_user": -1.2,
+    "personal": 0.5,
+    "told": 0.7,
+    "own_session": 2.0,
+    "substance": 1.0,
+    "news": 1.5,
+    "essay": -1.7,
+    "pasted": -0.7,
+}
+"""Each is a term in the log-odds that the turn is needed."""
+_BELOW_BEST = 1.3
+"""What a passage or a statement loses for matching less well than the best of its turn."""
+_IMPERSONAL = 0.5
+_CHARACTERS_PER_TOKEN, _LABEL_TOKENS = 4.2, 11
+_SHORT, _LONG = 200, 2000
+_ENOUGH_TERMS = 15
+_SEEDS, _POOL, _MOST_ALIKE = 5, 400, 5.0
+_LAST_TURNS = 6
+
+
+class Pieces(NamedTuple):
+    """Passages, and then statements, each with its row."""
+
+    row: NDArray[np.intp]
+    match: Values
+    best: Values
+    """For each row, the highest `match` among its pieces."""
+    tokens: Values
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    index: Index
+    scores: Scores
+    pieces: Pieces
+    priors: dict[str, Values]
+    """What `priors` gives for the index."""
+    meaning: Values
+
+    @classmethod
+    def of(
+        cls, index: Index, scores: Scores, vector: Values | None, known: dict[str, Values]
+    ) -> "Ranking":
+        apart, usual = index.statements, scores.cosines
+        words, cosines = apart.words(scores.worth), None
+        meaning = np.zeros(len(index), np.float32)
+        if usual and scores.cosine is not None:
+            nearest = scores.cosine.copy()
+            if vector is not None and len(apart.vectors):
+                cosines = apart.vectors.cosines(vector, words).each
+                np.maximum.at(nearest, apart.outline.row, cosines)
+            meaning = np.maximum(nearest - usual.mean, 0) / usual.spread
+        passages, statements = scores.passages(slice(None)), match(words, cosines, usual)
+        best = index.outline.best(passages).copy()
+        np.maximum.at(best, apart.outline.row, statements)
+        characters = np.concatenate([index.outline.characters, apart.outline.characters])
+        pieces = Pieces(
+            np.concatenate([index.outline.row, apart.outline.row]),
+            np.concatenate([passages, statements - _IMPERSONAL * ~apart.personal]),
+            best,
+            (characters / _CHARACTERS_PER_TOKEN + _LABEL_TOKENS).astype(np.float32),
+        )
+        return cls(index, scores, pieces, known, meaning)
+
+    def signals(self) -> dict[str, Values]:
+        """For each row."""
+        scores, query = self.scores, self.scores.query
+        # The assistant's short answer is often the only place where a result is stated.
+        found = self.priors | {"search": scores.total - scores.part("restates")}
+        found["meaning"] = self.meaning
+        if not query.asks_help:
+            del found["wishes"]
+        if query.of_assistant:
+            found["essay"] = found["essay"] / 2
+        if query.cues.resumes:
+            found["resumed"] = _resumed(self.index, found["own_session"])
+        if len(self.index.vectors) and scores.cosines:
+            found["sequel"] = self._sequels(weighed(found))
+        return found
+
+    def values(self, rows: Values) -> Values:
+        """For each piece, given what each row is worth."""
+        pieces = self.pieces
+        found: Values = (rows - _BELOW_BEST * pieces.best).take(pieces.row)
+        return found + _BELOW_BEST * pieces.match - np.log(pieces.tokens)
+
+    def _sequels(self, rows: Values) -> Values:
+        """How near each row is to one of the best that came before it. An outcome or a change is
+        worded like the problem or the old value, and seldom like the query."""
+        index, outline = self.index, self.index.outline
+        pool = best_first(self.values(rows)[: outline.count], _POOL)
+        owners, vectors = outline.row.take(pool), index.vectors.of(pool)
+        strength = (self.pieces.match.take(pool) + rows.take(owners)) / 2
+        seeds = best_first(strength, _SEEDS)
+        alike = np.einsum("ij,kj->ki", vectors, vectors[seeds])
+        alike -= alike.mean(axis=1, keepdims=True)
+        alike = np.minimum(alike / np.maximum(alike.std(axis=1, keepdims=True), 0.08), _MOST_ALIKE)
+        # The items of a list are like each other, in whatever order they were said.
+        day = index.conversation.days[0]
+        said = day.take(owners) * len(index) + owners
+        follows = np.not_equal if self.scores.query.cues.lists else np.greater
+        alike *= follows(said, said[seeds, None])
+        alike *= np.exp((strength[seeds, None] - strength[seeds[0]]) / 2)
+        found = np.zeros(len(index), np.float32)
+        np.maximum.at(found, owners, alike.max(axis=0))
+        return found
+
+
+def weighed(signals: dict[str, Values]) -> Values:
+    weights = np.array([WEIGHTS[name] for name in signals], np.float32)
+    total: Values = np.einsum("i,ij", weights, np.array(list(signals.values()), np.float32))
+    return total
+
+
+def priors(index: Index) -> dict[str, Values]:
+    """The signals that hold whatever the query."""
+    by_user, personal, session = (
+        index.trait("by_user"),
+        index.trait("personal"),
+        index.conversation.session,
+    )
+    long = np.log(index.trait("length").clip(_SHORT, _LONG) / _SHORT)
+    terms = np.bincount(index.outline.row, index.outline.length)
+    own = (np.bincount(session, personal) + 0.3) / (np.bincount(session, by_user) + 1)
+    found = {name: index.trait(name) for name in ("by_user", "personal", "told", "news", "wishes")}
+    return found | {
+        "own_session": own.take(session).astype(np.float32),
+        "substance": np.log(np.minimum(terms, _ENOUGH_TERMS)).astype(np.float32),
+        "essay": long * (1 - by_user),
+        "pasted": long * by_user * (1 - personal * index.trait("told")) + index.trait("borrowed"),
+    }
+
+
+def best_first(values: Values, most: int) -> NDArray[np.intp]:
+    """The places of the highest values. Of equal ones, the later comes first."""
+    places = np.arange(len(values))
+    if most < len(values):
+        places = np.flatnonzero(values >= np.partition(values, -most)[-most])
+    return places[np.lexsort((-places, -values[places]))][:most]
+
+
+def _resumed(index: Index, own: Values) -> Values:
+    """The ends of the latest sessions. A quick question in between hardly counts as one."""
+    session, rows = index.conversation.session, np.arange(len(index))
+    last = np.zeros(index.conversation.sessions, np.intp)
+    last[session] = rows
+    latest_first = np.lexsort((-last, -index.conversation.days[0].take(last)))
+    counts = np.minimum(2 * own.take(last[latest_first]), 1)
+    later = np.empty(len(last))
+    later[latest_first] = counts.cumsum() - counts
+    near_end = last.take(session) - rows < _LAST_TURNS
+    found: Values = (np.exp(-later).take(session) * np.where(near_end, 1, 0.5)).astype(np.float32)
+    return found

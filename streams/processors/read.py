@@ -1,0 +1,47 @@
+"""read: what a user's turn says is found once, before the turn is logged."""
+
+import re
+from itertools import islice
+
+from msgspec.structs import replace
+
+from turnlog.language import forget_requests
+from turnlog.language.detection import is_english
+from turnlog.language.rules.own_words import own_words
+from turnlog.language.statements import statements
+from turnlog.projections.guard.patterns import without_secrets
+from turnlog.projections.user.state import UserState
+from turnlog.schemas.content import full_text, spoken_parts
+from turnlog.schemas.events import TurnRead
+from turnlog.schemas.reading import Reading
+from turnlog.schemas.turn import Turn
+
+MOST_STATEMENTS = 256
+"""In one turn. The rest of its text is still found, as passages."""
+_LOGGED_AT_ONCE = 1000
+_BLANK = re.compile(r"\n{8,}")
+
+
+def read(turn: Turn) -> Reading | None:
+    """Only a user's turn has a reading."""
+    if turn.role != "user":
+        return None
+    text, parts, own = full_text(turn), spoken_parts(turn), ""
+    for part in parts:
+        own = own.ljust(text.index(part, len(own)), "\n") + own_words(part)
+    own, spoken = own.ljust(len(text), "\n"), "\n".join(parts)
+    asks = forget_requests.may_ask(spoken)
+    return Reading(
+        statements=tuple(islice(statements(text, own), MOST_STATEMENTS)),
+        borrowed=tuple(run.span() for run in islice(_BLANK.finditer(own), MOST_STATEMENTS)),
+        wish=forget_requests.read(without_secrets(spoken)) if asks else None,
+        english=is_english(spoken),
+    )
+
+
+def unlogged(state: UserState) -> list[TurnRead]:
+    """The next provisional readings. Once they are in the log, no later release reads anew."""
+    return [
+        TurnRead(episode.id, record, replace(episode.reading, provisional=False))
+        for record, episode in islice(state.unread.items(), _LOGGED_AT_ONCE)
+    ]
