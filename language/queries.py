@@ -49,18 +49,22 @@ _WANTS = {
     ),
 }
 # The "I" of "how do I tie a bowline?" and the "me" of "tell me a joke" could be anyone.
-_ANYONE = re.compile(r"\b(?:how (?:do|can|would|does) (?:i|we)|i wonder|(?:tell|show|teach) me)\b")
+_ANYONE = re.compile(
+    r"\b(?:how (?:do|can|would) (?:i|we)|i wonder|(?:tell|show|teach|give|write) (?:me|us))\b"
+)
 _OWN_AFFAIRS = re.compile(
     r"\b(?:i|im|ive|me|my|mine|we|us|our|ours|the user|still|again|last (?:time|week|month|year)"
     r"|remember|any (?:news|update|progress)|this (?:project|repo|week|weekend)|tonight|tomorrow"
-    r"|recommend\w*|suggest\w*|should|advice|ideas?|tips|options|what are some|best|good \w+ for"
-    r"|plan|book|order|buy|cook|gift)\b"
+    r"|recommend\w*|suggest\w*|should|advice|ideas?|tips|options|what are some|best"
+    r"|good \w+ for|your|plan|book|order|buy|cook|gift)\b"
 )
 _GENERAL_KNOWLEDGE = re.compile(
-    r"(?:(?:can|could) you |please )?(?:what(?:'?s| is| are| was| were| does| causes)"
-    r"(?! the (?:command|status))|who (?:is|was|were|won|wrote|\w+ed)|when (?:did|was|is)"
-    r"|where (?:is|are|was)|why (?:is|are|do|does)|how (?:many|much|do|does|far|\w+ is)"
-    r"|explain|define|describe|translate|convert|calculate|tell me|i wonder)\b"
+    r"(?:(?:um+|so|hey|ok|please|(?:can|could) you|in|at|\w+,) )*"
+    r"(?:what(?:'?s| is| are| was| were| does| causes| year)(?! the (?:command|status)| \w+ing\b)"
+    r"|who\b|when (?:did|was|is)|where (?:is|are|was)|why (?:is|are|do|does)"
+    r"|how (?:many|much|long|far|does|do (?!i\b|we\b)|\w+ is)"
+    r"|(?:explain|define|describe|translate|convert|calculate|tell|i wonder)\b"
+    r"|write (?:\w+ ){0,3}(?:poem|haiku|limerick|sonnet|joke|story|song))"
 )
 _IN_ORDER = re.compile(
     r"\b(?:in (?:what|which|chronological) order|the order in which|in order(?! (?:to|for|that))"
@@ -147,7 +151,7 @@ class Cues:
         if _OWN_AFFAIRS.search(_ANYONE.sub("", self.lower)) or self.of_assistant or self.resumes:
             return "own"
         general = _GENERAL_KNOWLEDGE.match(self.lower) or is_small_talk(self.lower)
-        return "general" if general or self.lower.count(" ") < 3 else "task"
+        return "general" if general or self.lower.count(" ") < 4 else "task"
 
     @property
     def overview(self) -> Overview | None:

@@ -7,6 +7,7 @@ little room, while a missed one costs a memory.
 import re
 from collections.abc import Iterator
 
+from turnlog.language.english import CHANGE
 from turnlog.language.passages import sentences
 from turnlog.language.words import FILLER_TERMS, terms
 from turnlog.schemas.reading import Stretch
@@ -29,8 +30,9 @@ _ORDERS = re.compile(
     rf"{_LEAD_IN}(?:write|rewrite|explain|tell|give|show|list|make|create|generate|draft|describe"
     r"|translate|summari[sz]e|fix|find|help|provide|suggest|recommend|compare|convert|continue"
     r"|complete|calculate|define|identify|select|choose|answer|solve|check|add|remove|rename"
-    r"|include|imagine|pretend|act|say|try|let'?s|let me|i (?:want|need|would like) you)\b(?!:)"
+    r"|include|act|say|try|let'?s|let me|i (?:want|need|would like) you)\b(?!:)"
 )
+_SUPPOSES = re.compile(rf"{_LEAD_IN}(?:what if|suppose|imagine|pretend)\b")
 _FIRST_PERSON = re.compile(r"\b(?:i|im|ive|my|mine|myself|we|weve|our|ours|us)\b")
 # "How do I boil an egg?" says nothing of its speaker, but "What suits my flat feet?" does.
 _TELLS_IN_PASSING = re.compile(
@@ -89,12 +91,12 @@ def _parts(text: str, start: int, end: int) -> Iterator[Stretch]:
 
 def _tells(lower: str, said: str) -> bool:
     substance = set(terms(said)) - _SMALL_TALK
-    if len(substance) < 2 - bool(_FIRST_PERSON.search(lower)):
+    if len(substance) < 2 - bool(_FIRST_PERSON.search(lower)) or _SUPPOSES.match(lower):
         return False
     asks = lower.endswith(("?", "？", "؟")) and not lower.endswith("??")  # that is surprise
     if not (asks or _ASKS.match(lower) or _ORDERS.match(lower)):
         return not lower.endswith(":") or bool(_FIRST_PERSON.search(lower))
-    if _TELLS_IN_PASSING.search(lower):
+    if _TELLS_IN_PASSING.search(lower) or (not asks and CHANGE.search(lower)):
         return True
     # A request may come with its reason: "rename the structs, the short form annoys ops".
     clauses = _CLAUSE.split(lower)[: -1 if asks else None]

@@ -18,10 +18,11 @@ from turnlog.formats.output import to_json
 from turnlog.log import signatures
 from turnlog.node.handlers import access
 from turnlog.schemas import commands
-from turnlog.schemas.events import AnyEvent, Format2
+from turnlog.schemas.events import AnyEvent
 
 FORMAT1, FORMAT2 = (Path(__file__).parent / f"format{number}" for number in (1, 2))
 each_format = pytest.mark.parametrize("sample", [FORMAT1, FORMAT2], ids=lambda path: path.name)
+UNRELEASED = {"turn_read", "statement_judged"}
 MESSAGES = [json.loads(line) for line in (FORMAT1 / "kafka.jsonl").read_text().splitlines()]
 
 
@@ -52,15 +53,11 @@ def assert_whole(memory, sample):
 
 def test_the_samples_hold_every_event_type():
     held = {json.loads(m["value"])["event"]["type"] for m in MESSAGES if m["value"]}
-    released = (event for event in get_args(AnyEvent) if not issubclass(event, Format2))
-    assert held == {event.__struct_config__.tag for event in released}
-
-
-def test_the_latest_sample_holds_the_types_that_were_added():
     files = FORMAT2 / "backup.jsonl", FORMAT2 / "changes.jsonl"
     lines = [line for file in files for line in file.read_text().splitlines()[1:-1]]
-    held = {json.loads(line)["value"]["event"]["type"] for line in lines}
-    assert held == {event.__struct_config__.tag for event in get_args(AnyEvent)}
+    held |= {json.loads(line)["value"]["event"]["type"] for line in lines}
+    every = {event.__struct_config__.tag for event in get_args(AnyEvent)}
+    assert every - held == UNRELEASED
 
 
 @each_format

@@ -22,6 +22,7 @@ for _module in (
     "running",
     "audit",
     "admin",
+    "evaluating",
     "doctor",
 ):
     import_module(f"turnlog.cli.{_module}")

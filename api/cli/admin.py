@@ -2,8 +2,6 @@
 
 import os
 import sys
-import tempfile
-from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 import typer
@@ -12,11 +10,9 @@ from turnlog.cli.common import (
     DATA,
     AnyUser,
     Data,
-    Embedder,
     Extractor,
     Json,
     Kafka,
-    Reranker,
     Tenant,
     app,
     build,
@@ -30,8 +26,6 @@ from turnlog.schemas.errors import InvalidInputError
 PANEL = "Operate"
 keys = group("keys", "Make, list and revoke API keys.", PANEL)
 nodes = group("nodes", "List the nodes and their shards, and retire dead ones.", PANEL)
-evaluate = group("eval", "Measure an extractor, or recall.", PANEL)
-Unused = Annotated[Path, typer.Option("--data", help="Not used: this runs in a temporary folder.")]
 
 
 @keys.command("create")
@@ -165,59 +159,3 @@ def upkeep(
     limits = {"max_episodes": max_episodes, "consolidate_days": consolidate_days}
     ttl = None if ttl_days is None else {"turn": ttl_days}
     show_report(call(data, tenant, "RunUpkeep", user_id=user, ttl_days=ttl, **limits), json)
-
-
-@evaluate.command("facts")
-def evaluate_facts(
-    file: Path,
-    extractor: Extractor = None,
-    data: Unused = DATA,
-    json: Json = False,
-) -> None:
-    """Score an extractor on a file of scenarios. Exits non-zero if any fails."""
-    from turnlog.ops.evaluation import facts as eval_facts
-
-    outcomes = eval_facts.evaluate_facts(file, extractor or "rules")
-    passed = sum(one.passed for one in outcomes)
-    if json:
-        show_json({"passed": passed, "total": len(outcomes), "scenarios": outcomes})
-    else:
-        for one in outcomes:
-            if not one.passed:
-                print(printable(f"FAILED {one.name}: {'; '.join(one.problems)}"))
-        print(f"{passed} of {len(outcomes)} scenarios passed")
-    if passed < len(outcomes):
-        sys.exit(1)
-
-
-@evaluate.command("recall")
-def evaluate_recall(
-    turns: Path,
-    questions: Path,
-    k: Annotated[int, typer.Option("--k", "-k")] = 10,
-    embedder: Embedder = None,
-    reranker: Reranker = None,
-    data: Unused = DATA,
-    json: Json = False,
-) -> None:
-    """Measure recall@k and what reaches the context, with BM25 beside it."""
-    from turnlog.memory import Memory
-    from turnlog.ops.evaluation import recall as eval_recall
-
-    with tempfile.TemporaryDirectory() as folder:
-        with Memory.open(folder, embedder=embedder, reranker=reranker, kafka="") as memory:
-            report = eval_recall.evaluate_recall(memory, turns, questions, k)
-    if json:
-        return show_json(report)
-    print(f"questions: {report.questions}")
-    print(f"recall@{k}: {report.recall:.1f}")
-    print(f"BM25 recall@{k}: {report.bm25:.1f}")
-    print(f"BM25 over passages, recall@{k}: {report.passage_bm25:.1f}")
-    for name, one in (
-        ("asked-for fact", report.facts),
-        ("standing instruction", report.instructions),
-    ):
-        if one.asked:
-            beside = f"BM25 over passages: {one.passage_bm25}/{one.asked}"
-            print(f"the {name} is in the context: {one.found}/{one.asked} ({beside})")
-    return print(f"evidence inside a 2,000-token context: {report.in_context:.1f}")

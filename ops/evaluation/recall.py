@@ -1,23 +1,18 @@
 """Recall on labelled conversations, through the public `search`, with BM25 beside it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, TypeVar
-
-import msgspec
+from typing import TYPE_CHECKING
 
 from turnlog.ops.evaluation.baselines import PassageBm25, TurnBm25
+from turnlog.ops.evaluation.files import add_all, read_files
 from turnlog.schemas.errors import InvalidInputError
-from turnlog.schemas.turn import Turn, decode_json, parse_id, parse_turn
+from turnlog.schemas.turn import Turn, parse_id
 
 if TYPE_CHECKING:
     from turnlog.memory import Memory
-
-Item = TypeVar("Item")
-
-_BATCH = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +70,7 @@ def evaluate_recall(
     if k < 1 or budget < 1:
         raise InvalidInputError("k and budget must be at least 1")
     conversations, asked = read_labelled(turns, questions)
-    for said in conversations.values():
-        for start in range(0, len(said), _BATCH):
-            memory.add([msgspec.to_builtins(turn) for turn in said[start : start + _BATCH]])
-    memory.wait()
+    add_all(memory, conversations.values())
     plain = {user_id: TurnBm25(said) for user_id, said in conversations.items()}
     passages = {user_id: PassageBm25(said) for user_id, said in conversations.items()}
     recalls, facts, instructions = [], list[tuple[bool, bool]](), list[tuple[bool, bool]]()
@@ -104,50 +96,23 @@ def evaluate_recall(
 
 
 def read_labelled(turns: Path, questions: Path) -> tuple[dict[str, list[Turn]], list[Question]]:
-    """Each user's turns, and the questions about them."""
-    conversations: dict[str, list[Turn]] = {}
-    for turn in _read_lines(turns, _turn):
-        conversations.setdefault(turn.user_id, []).append(turn)
-
-    def question(raw: object) -> Question:
-        parsed = _question(raw)
-        if parsed.user_id not in conversations:
-            raise InvalidInputError(f"its user_id has no turns in {turns}")
-        return parsed
-
-    return conversations, _read_lines(questions, question)
-
-
-def _read_lines(path: Path, parse: Callable[[object], Item]) -> list[Item]:
-    try:
-        lines = Path(path).read_bytes().splitlines()
-    except OSError as error:
-        raise InvalidInputError(f"cannot read {path}: {error.strerror}") from None
-    items = []
-    for number, line in enumerate(lines, 1):
-        try:
-            items += [parse(decode_json(line))] if line.strip() else []
-        except InvalidInputError as error:
-            raise InvalidInputError(f"{path}, line {number}: {error}") from None
-    if not items:
-        raise InvalidInputError(f"{path} is empty")
-    return items
-
-
-def _turn(raw: object) -> Turn:
-    turn = parse_turn(raw)
-    if turn.id is None:
-        raise InvalidInputError("a turn needs an id, by which evidence names it")
-    return turn
+    """A question that nothing in the conversation answers has no recall, and is left out."""
+    conversations, asked = read_files(turns, questions, _question)
+    if not (answerable := [question for question in asked if question.evidence]):
+        raise InvalidInputError(f"{questions}: a question needs evidence, and none has any")
+    return conversations, answerable
 
 
 def _question(raw: object) -> Question:
     match raw:
-        case {"user_id": user, "question": str(text), "evidence": [_, *_] as evidence, **rest}:
+        case {"user_id": user, "question": str(text), "evidence": [*evidence], **rest}:
             user_id = parse_id(user, "user_id")
             ids = {parse_id(one, "evidence") for one in evidence}
             if user_id and text.strip() and None not in ids:
                 answer = None if rest.get("answer") is None else str(rest["answer"])
                 instruction = rest.get("category") == "instruction_following"
                 return Question(user_id, text, frozenset(filter(None, ids)), answer, instruction)
-    raise InvalidInputError("a question needs user_id, question and evidence (a list of turn ids)")
+    raise InvalidInputError(
+        "a question needs user_id, question and evidence (a list of turn ids). "
+        "For checks with a query, run `turnlog eval context`"
+    )

@@ -15,13 +15,17 @@ from turnlog.projections.user.items import Episode, Summary
 
 _LEADING = 3
 _WHOLE_TURN_CHARS = 400
+_NEARLY_AS_GOOD = 0.7
 _ANSWERS, _ANSWER_CHARS = 2, 2000
 _CHEAPEST = 6
 """The tokens of budget for which one piece is looked at, since many turn out to be of no use."""
-_TASK_TOKENS = 450
-_FAINT, _PLAIN = 1.1, 1.45
-"""The strengths of match between which a query comes to count as one about the user."""
-_USE = 0.5
+_PLAIN = 1.45
+"""The strength of a match that earns its room whatever the query."""
+_FAINT_TOKENS = 200
+"""The room for fainter matches, where a query has no other."""
+_TASK_SHARE, _TASK_TOKENS = 0.35, 500
+_ABOUT_THE_USER = {"task": (1.1, _PLAIN), "general": (_PLAIN, 2.0)}
+"""As a statement matches with a strength between these, the query comes to count as the user's."""
 
 
 class Episodes:
@@ -30,43 +34,46 @@ class Episodes:
         self._recall, self._quoter, self._shown = recall, quoter, shown
         self._corpus = recall.indexes.episodes
         self._index, self._scores = self._corpus.index, recall.scores(self._corpus)
+        self._idle = (self._index.trait("small_talk") > 0) | (self._index.trait("borrowed") > 0.9)
+        """The turns that only a match makes worth their room: greetings, and pastes."""
 
     def lines(self, room: float) -> Iterator[Quotation]:
-        """Those that match, and as many others as the query's `_spare` allows."""
-        index, recall = self._index, self._recall
+        """Those that match plainly, and as many others as `_spare` allows."""
+        index, recall, scores = self._index, self._recall, self._scores
         known = recall.indexes.fleeting.get_or_make(priors, priors, index)
-        ranking = Ranking.of(index, self._scores, recall.vector, known)
+        ranking = Ranking.of(index, scores, recall.vector, known)
         values = ranking.values(weighed(ranking.signals()) + self._uses())
-        duplicates, rows, spare = Duplicates(self._corpus), set[int](), self._spare(room)
+        duplicates, rows = Duplicates(self._corpus), set[int]()
+        spare = self._spare(room)
         for piece in self._eligible(ranking, values, int(room / _CHEAPEST) + 20):
             row, tokens = ranking.pieces.row.item(piece), ranking.pieces.tokens.item(piece)
-            matches = self._scores.relevant(row) if spare < room else None
-            if not matches and (spare < tokens or self._is_idle(row)):
+            plain = spare < room and scores.strength(row) >= _PLAIN
+            wanted = spare >= tokens and not self._idle.item(row)
+            if not (plain or wanted or (spare > -_FAINT_TOKENS and scores.relevant(row))):
                 continue
-            item, passage = self._corpus.items[row], piece < index.outline.count
-            if isinstance(item, Episode):
-                outline = index.outline if passage else index.statements.outline
-                span = outline.stretch(piece - index.outline.count * (not passage))
-                line = self._line(item, self._quoter.excerpt(item, span), row, len(rows))
-            else:
-                line = self._consolidation(item)
+            line = self._line(piece, row, len(rows))
+            if line and self._quoter.instructs(line) and scores.strength(row) < _PLAIN:
+                continue
             fresh = row not in rows
             if line and not (fresh and duplicates.repeats(row, line.focus, outdated=line.outdated)):
                 yield line
                 rows.add(row)
-                spare -= tokens * (not matches)
+                spare -= tokens * (not plain)
                 if (room := room - tokens) < 0:
                     return
 
     def _eligible(self, ranking: Ranking, values: Values, likely: int) -> Iterator[int]:
         """Filters may leave few turns, so those are ruled out before any is ranked."""
         recall, items, owners = self._recall, self._corpus.items, ranking.pieces.row
+        # The rest of an essay is no better for standing beside a passage that matches.
+        asides = ranking.pieces.match < _NEARLY_AS_GOOD * ranking.pieces.best.take(owners)
+        values = np.where(asides & (self._index.trait("told").take(owners) == 0), -np.inf, values)
         if not recall.filters.allow_all or recall.travelling or recall.state.hidden:
             allowed = np.fromiter(map(recall.eligible, items), np.bool_, len(items))
             values = np.where(allowed.take(owners), values, -np.inf)
         for piece in best_first(values, likely).tolist():
             item = items[owners.item(piece)]
-            if item not in self._shown and recall.eligible(item):
+            if values.item(piece) > -np.inf and item not in self._shown and recall.eligible(item):
                 yield piece
 
     def _spare(self, room: float) -> float:
@@ -76,18 +83,12 @@ class Episodes:
         if concern == "own":
             return room
         told = np.flatnonzero(self._index.trait("told"))
-        best = told[best_first(scores.total[told], 5)].tolist()
-        share = (max(map(scores.strength, best), default=0) - _FAINT) / (_PLAIN - _FAINT)
-        return max(min(share, 1) * room, _TASK_TOKENS * (concern == "task"))
-
-    def _is_idle(self, row: int) -> bool:
-        """Whether only a match could make the turn worth its room: a greeting, or a paste."""
-        trait = self._index.trait
-        idle = trait("small_talk").item(row) or trait("borrowed").item(row) > 0.9
-        return bool(idle) and not (self._scores.relevant(row) and self._answers(row))
-
-    def _answers(self, row: int) -> bool:
-        return self._index.conversation.question.item(row) >= 0 or self._scores.strength(row) >= 1
+        best = max(
+            map(scores.strength, told[best_first(scores.total[told], 5)].tolist()), default=0
+        )
+        low, high = _ABOUT_THE_USER[concern]
+        least = max(_TASK_SHARE * room, _TASK_TOKENS) if concern == "task" else 0
+        return max(min((best - low) / (high - low), 1) * room, least)
 
     def _uses(self) -> Values:
         found = np.zeros(len(self._index), np.float32)
@@ -97,9 +98,16 @@ class Episodes:
                 found[row] = self._recall.reinforcement(record)
         return found
 
-    def _line(self, episode: Episode, said: Excerpt, row: int, rank: int) -> Quotation | None:
+    def _line(self, piece: int, row: int, rank: int) -> Quotation | None:
         """The best few turns get the words around their match."""
-        wanted = 0
+        episode, passages, wanted = self._corpus.items[row], self._index.outline, 0
+        if not isinstance(episode, Episode):
+            return self._consolidation(episode)
+        if piece < passages.count:
+            said = self._quoter.excerpt(episode, passages.stretch(piece))
+        else:
+            span = self._index.statements.outline.stretch(piece - passages.count)
+            said = self._quoter.excerpt(episode, span)
         if self._scores.query.of_assistant and episode.turn.role != "user" and rank < _ANSWERS:
             wanted = _ANSWER_CHARS * self._scores.relevant(row)
         elif rank < _LEADING and len(said.whole) <= _WHOLE_TURN_CHARS:

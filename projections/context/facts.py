@@ -87,7 +87,7 @@ def _sequel(recall: Recall, quoter: Quoter, belief: Belief) -> list[Quotation]:
     start = max(text.find(claim.quote), 0)
     span = start, min(start + len(claim.quote), len(text))
     said = recall.indexes.lasting.get_or_make((text, span), Excerpt, text, span)
-    return quoter.sequel(source, said, recall.standing.wording(claim).value)
+    return quoter.sequel(source, said, recall.standing.wording(claim))
 
 
 def _instructions(recall: Recall, rules: list[_Held]) -> Iterator[tuple[Group, _Held]]:

@@ -83,9 +83,9 @@ class Packer:
 
     def _take(self, candidate: Candidate, room: int, *, cut: bool = False) -> bool:
         """A line and those that it needs go in together, or not at all."""
-        if candidate in self.taken:
+        if candidate in self.taken or not self._adds(candidate):
             return True
-        wanted = [line for line in (*candidate.needs, candidate) if self._adds(line)]
+        wanted = [*filter(self._adds, candidate.needs), candidate]
         opened = {line.section for line in wanted} - self._sections
         spent = sum(self._count("".join(wording.fence(section))) for section in opened)
         made: dict[object, tuple[Candidate, Line]] = {}

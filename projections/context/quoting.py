@@ -5,12 +5,12 @@ from turnlog.projections.context.candidates import Quotation, quoted
 from turnlog.projections.context.sequels import Sequels
 from turnlog.projections.guard.patterns import moved
 from turnlog.projections.search.recall import Recall
-from turnlog.projections.search.standing import Stale, outdated, without
+from turnlog.projections.search.standing import Stale, Wording, outdated, without
 from turnlog.projections.user.items import Episode
 from turnlog.schemas.reading import Stretch
 
 _OTHER_TERMS = 8
-_SHORT_ANSWER = 60
+_SHORT_ANSWER, _REMARK = 60, 200
 
 
 class Quoter:
@@ -38,17 +38,40 @@ class Quoter:
             line.needs += filter(None, map(self._successor, stale))
         elif (line := self._current(episode, said, stale)) is None:
             return None
-        if leading and episode.reading.statements:
-            line.needs += self.sequel(episode, said)
+        if leading:
+            line.needs += self.sequel(*self._origin(episode, said))
         line.needs += self._exchange(episode)
         return line
 
     def sequel(
-        self, episode: Episode, said: Excerpt, value: frozenset[str] = frozenset()
+        self, episode: Episode, said: Excerpt, fact: Wording | None = None
     ) -> list[Quotation]:
-        later = self._sequels.of(episode, said, value)
-        line = later and self._current(*later, self._recall.standing.stale(*later))
-        return [line] if line else []
+        """What the user said later that may have overtaken these words, or the fact in them."""
+        if not (fact or episode.reading.statements or len(said.text) <= _REMARK):
+            return []
+        for later in self._sequels.of(episode, said, fact):
+            line = self._current(*later, self._recall.standing.stale(*later))
+            if line and not self.instructs(line):
+                return [line]
+        return []
+
+    def instructs(self, line: Quotation) -> bool:
+        """A standing instruction is served as a fact, when its own condition holds."""
+        if not (self._recall.indexes.instructions and isinstance(line.item, Episode)):
+            return False
+        text = line.focus.text
+        quotes = {claim.quote for claim in line.item.claims() if claim.kind == "instruction"}
+        return 2 * sum(len(quote) for quote in quotes if quote in text or text in quote) > len(text)
+
+    def _origin(self, episode: Episode, said: Excerpt) -> tuple[Episode, Excerpt]:
+        """A reply that repeats the user's figure goes out of date with the user's own words."""
+        row = self._corpus.index.previous(self._recall.indexes.rows[episode.record][1])
+        before = self._corpus.items[row]
+        if episode.turn.role != "user" and said.figures and isinstance(before, Episode):
+            for passage in self._recall.passages(self._corpus, row):
+                if before.turn.role == "user" and passage.figures & said.figures:
+                    return before, passage
+        return episode, said
 
     def _current(self, episode: Episode, said: Excerpt, stale: list[Stale]) -> Quotation | None:
         # A guess that lapsed is no reason to hide an ending that was told in the same breath.

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from turnlog.language.excerpts import Excerpt
 from turnlog.projections.search.recall import Recall
+from turnlog.projections.search.standing import Wording
 from turnlog.projections.user.items import Episode
 from turnlog.projections.user.statements import statements_in
 
@@ -22,47 +23,53 @@ class Sequels:
         self._recall, self._corpus = recall, recall.indexes.episodes
         self._index, self._fleeting = self._corpus.index, recall.indexes.fleeting
 
-    def of(self, source: Episode, said: Excerpt, value: frozenset[str]) -> Later | None:
-        """The latest. `value` has the terms of the fact that `said` stated, if it did."""
-        key = source, said.span, value, self._recall.known_at
-        found: list[Later] = self._fleeting.get_or_make(key, self._find, source, said, value)
-        return next((later for later in found if self._recall.eligible(later[0])), None)
+    def of(self, source: Episode, said: Excerpt, fact: Wording | None) -> list[Later]:
+        """The latest first. `fact` is what `said` stated, if it is served as one."""
+        key = source, said.span, fact, self._recall.known_at
+        found: list[Later] = self._fleeting.get_or_make(key, self._find, source, said, fact)
+        return [later for later in found if self._recall.eligible(later[0])]
 
-    def _find(self, source: Episode, said: Excerpt, value: frozenset[str]) -> list[Later]:
+    def _find(self, source: Episode, said: Excerpt, fact: Wording | None) -> list[Later]:
         index, row = self._index, self._recall.indexes.rows[source.record][1]
         most = max(_RARE, _RARE_SHARE * len(index))
-        subject = (term for term in value or said.substance if not term.isdigit())
-        rare = frozenset(t for t in subject if index.text.frequency(t) <= most or t in said.names)
+        subject = fact.value | fact.attribute if fact else said.substance
+        rare = frozenset(
+            term
+            for term in subject
+            if not term.isdigit() and (index.text.frequency(term) <= most or term in said.names)
+        )
         sharing = index.outline.row.take(index.text.find(sorted(rare)).row)
         near = self._near(index.outline.at(row, said.span[0]))
         following = index.next_by_user(row)
         rows = {*sharing[index.trait("told").take(sharing) > 0].tolist(), *near, following}
-        turns = (self._corpus.items[other] for other in rows)
+        found: list[Later] = []
+        for other, turn in self._after(source, rows)[:_EXAMINED]:
+            for words in self._statements(turn):
+                short = len(words.terms) <= _FEW_TERMS
+                alters = words.changes or bool(said.figures and words.figures - said.figures)
+                about = other in near or len(rare & words.terms) >= 2 - short
+                points_back = other == following and short and words.changes and words.points_back
+                named = fact and fact.said_in(words.terms) and not rare.isdisjoint(fact.value)
+                if (
+                    (alters and about)
+                    or points_back
+                    or named
+                    or (fact and near.get(other, 0) >= _NEAR)
+                ):
+                    found.append((turn, words))
+        return found
+
+    def _after(self, source: Episode, rows: set[int]) -> list[tuple[int, Episode]]:
+        """Those that the same person said later, the latest first."""
+        turns = ((row, self._corpus.items[row]) for row in rows)
         later = [
-            turn
-            for turn in turns
+            (row, turn)
+            for row, turn in turns
             if isinstance(turn, Episode)
             and turn.turn.name == source.turn.name
             and (turn.timestamp, turn.seq) > (source.timestamp, source.seq)
         ]
-        found: list[Later] = []
-        for turn in sorted(later, key=lambda turn: (turn.timestamp, turn.seq))[-_EXAMINED:]:
-            other = self._recall.indexes.rows[turn.record][1]
-            cosine = near.get(other, 0.0)
-            for words in self._statements(turn):
-                alters = words.changes or bool(said.figures and words.figures - said.figures)
-                named = bool(value) and value <= words.terms and not rare.isdisjoint(value)
-                short = len(words.terms) <= _FEW_TERMS
-                shared = len(rare & words.terms) >= 2 - short
-                points = other == following and short and words.changes and words.points_back
-                if (
-                    (alters and (shared or cosine))
-                    or named
-                    or points
-                    or (value and cosine >= _NEAR)
-                ):
-                    found.append((turn, words))
-        return found[::-1]
+        return sorted(later, key=lambda pair: (pair[1].timestamp, pair[1].seq), reverse=True)
 
     def _statements(self, turn: Episode) -> list[Excerpt]:
         text, known_at = self._recall.text(turn), self._recall.known_at

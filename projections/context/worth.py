@@ -16,23 +16,23 @@ from turnlog.projections.search.ranking.scores import match
 Values = NDArray[np.float32]
 
 WEIGHTS = {
-    "search": 0.5,
-    "meaning": 0.4,
-    "sequel": 0.3,
+    "search": 0.55,
+    "meaning": 0.45,
+    "sequel": 0.35,
     "resumed": 3.0,
-    "wishes": 1.5,
-    "by_user": -1.2,
-    "personal": 0.5,
-    "told": 0.7,
+    "wishes": 1.7,
+    "by_user": -1.0,
+    "personal": 0.3,
+    "told": 0.8,
     "own_session": 2.0,
-    "substance": 1.0,
-    "news": 1.5,
+    "substance": 1.3,
+    "news": 2.0,
     "essay": -1.7,
-    "pasted": -0.7,
+    "pasted": -0.8,
 }
 """Each is a term in the log-odds that the turn is needed."""
-_BELOW_BEST = 1.3
-"""What a passage or a statement loses for matching less well than the best of its turn."""
+_BELOW_BEST, _LESSER = 1.3, 1.0
+"""What a piece loses for matching less well than its turn's best: by the step, and outright."""
 _IMPERSONAL = 0.5
 _CHARACTERS_PER_TOKEN, _LABEL_TOKENS = 4.2, 11
 _SHORT, _LONG = 200, 2000
@@ -105,15 +105,22 @@ class Ranking:
         """For each piece, given what each row is worth."""
         pieces = self.pieces
         found: Values = (rows - _BELOW_BEST * pieces.best).take(pieces.row)
-        return found + _BELOW_BEST * pieces.match - np.log(pieces.tokens)
+        lesser = pieces.match < pieces.best.take(pieces.row) - _IMPERSONAL
+        return found + _BELOW_BEST * pieces.match - _LESSER * lesser - np.log(pieces.tokens)
 
     def _sequels(self, rows: Values) -> Values:
         """How near each row is to one of the best that came before it. An outcome or a change is
         worded like the problem or the old value, and seldom like the query."""
-        index, outline = self.index, self.index.outline
-        pool = best_first(self.values(rows)[: outline.count], _POOL)
-        owners, vectors = outline.row.take(pool), index.vectors.of(pool)
-        strength = (self.pieces.match.take(pool) + rows.take(owners)) / 2
+        index, passages = self.index, self.index.outline.count
+        pool = np.sort(best_first(self.values(rows), _POOL))
+        whole, apart = np.split(pool, [pool.searchsorted(passages)])
+        stores = ((index.vectors, whole), (index.statements.vectors, apart - passages))
+        pool = pool if len(index.statements.vectors) else whole
+        vectors = np.concatenate(
+            [store.of(own) for store, own in stores if len(store) and len(own)]
+        )
+        owners = self.pieces.row.take(pool)
+        strength = (self.pieces.match.take(pool) + 2 * rows.take(owners)) / 3
         seeds = best_first(strength, _SEEDS)
         alike = np.einsum("ij,kj->ki", vectors, vectors[seeds])
         alike -= alike.mean(axis=1, keepdims=True)
@@ -123,7 +130,7 @@ class Ranking:
         said = day.take(owners) * len(index) + owners
         follows = np.not_equal if self.scores.query.cues.lists else np.greater
         alike *= follows(said, said[seeds, None])
-        alike *= np.exp((strength[seeds, None] - strength[seeds[0]]) / 2)
+        alike *= np.exp((strength[seeds, None] - strength[seeds[0]]) / 3)
         found = np.zeros(len(index), np.float32)
         np.maximum.at(found, owners, alike.max(axis=0))
         return found

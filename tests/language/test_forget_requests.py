@@ -1,6 +1,6 @@
 import pytest
 
-from turnlog.projections.guard.forget_requests import read
+from turnlog.language.forget_requests import read
 
 ASKS = {
     "this": [

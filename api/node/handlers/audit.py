@@ -50,13 +50,14 @@ def reproduce(caller: Caller, command: commands.Reproduce) -> Context:
         cited = zip(event.citations, notes, strict=True)
         items = [own.records.get(citation.record, note) for citation, note in cited]
         cold = not any(step.item and step.known <= event.known_at for step in own.steps)
-        text, count = old_context(record, items, own) or (
-            showing.joined([*map(showing.line, event.citations, items)], event.markup),
-            count_tokens,
-        )
+        if old := old_context(record, items, own):
+            (text, count), turn_ids = old, []
+        else:
+            text = showing.joined([*map(showing.line, event.citations, items)], event.markup)
+            count, turn_ids = count_tokens, showing.turns_shown(items)
     whole = event.tokens and all(items)
     tokens = event.tokens if whole else (caller.hooks.count_tokens or count)(text)
-    return Context(event.id, text, tokens, cold, showing.turns_shown(items))
+    return Context(event.id, text, tokens, cold, turn_ids)
 
 
 @handles(commands.ExportUser)

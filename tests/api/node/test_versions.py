@@ -14,8 +14,8 @@ from support.kafka_nodes import run
 from support.memory import cli, values
 from support.stand_in import HashEmbedder
 
-from turnlog import Memory, UpgradeRequiredError
-from turnlog.projections.context import render
+from turnlog import Memory
+from turnlog.projections.context import wording
 from turnlog.projections.guard import patterns as guard
 from turnlog.projections.sql import duck_store as tables
 from turnlog.projections.vectors import lance_store as episodes
@@ -78,12 +78,13 @@ def test_an_echo_stays_masked_in_an_audit_after_the_turn_that_labelled_it_is_era
     assert "Noted: [secret]." in local.reproduce(served.id).text
 
 
-def test_a_context_in_a_later_wording_asks_for_an_upgrade(local, monkeypatch):
-    with monkeypatch.context() as later:
-        later.setattr(render, "WORDING", render.WORDING + 1)
-        served = local.context("kiln", user_id="ana")
-    with pytest.raises(UpgradeRequiredError, match="upgrade"):
-        local.reproduce(served.id)
+def test_a_context_is_reproduced_with_no_wording_code(local, monkeypatch):
+    local.add(["I live in Oslo.", "The kiln cracked:\n```\nE42 < 7\n```"], user_id="ana")
+    served = local.context("my kiln", user_id="ana")
+    assert "lives in Oslo" in served.text and "  E42 < 7\n" in served.text
+    for name in ("markup", "fact", "quotation", "fence", "OPENING", "CLOSING"):
+        monkeypatch.delattr(wording, name)
+    assert local.reproduce(served.id).text == served.text
 
 
 @pytest.mark.parametrize(("stale", "name"), [(tables, "duckdb"), (episodes, "lancedb")])
@@ -101,7 +102,7 @@ def test_only_the_stale_projection_is_rebuilt(tmp_path, monkeypatch, caplog, sta
     assert name in rebuilt
 
 
-@pytest.mark.parametrize(("old", "new"), [('"v":1', '"v":9'), ("turn_recorded", "turn_composed")])
+@pytest.mark.parametrize(("old", "new"), [('"v":3', '"v":9'), ("turn_recorded", "turn_composed")])
 def test_a_later_record_stops_its_readers_and_is_kept(tmp_path, old, new):
     def rewrite(old, new):
         with closing(sqlite3.connect(tmp_path / "log.sqlite")) as log, log:

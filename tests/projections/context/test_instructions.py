@@ -55,7 +55,7 @@ def test_of_a_hundred_the_one_whose_condition_fits_is_served(embedded_chat):
     ]:
         served = facts_of(embedded_chat.context(query))
         assert RULES[subject] in served and all(rule in served for rule in ALWAYS)
-        assert served.count("style") <= 16
+        assert served.count("style") <= 5
 
 
 @pytest.mark.parametrize("budget", [150, 2000])
@@ -70,9 +70,9 @@ def test_an_instruction_comes_with_a_withdrawal_that_was_not_parsed(chat):
     rule, other = "Use bullet points.", "For recipes, use bullet points instead."
     chat.say(rule, instruction(rule), days_ago=9)
     chat.say(other, instruction(other), days_ago=5)
-    assert "said later" not in chat.context("hello")
+    assert "<episodes>" not in chat.context("hello")
     chat.say("Enough with the bullet points.")
-    assert "said later] user: Enough with the bullet points." in chat.context("hello")
+    assert "] user: Enough with the bullet points." in chat.context("hello")
 
 
 def test_hundreds_of_facts_crowd_out_neither_an_instruction_nor_the_fact_asked_for(chat):
@@ -86,3 +86,11 @@ def test_hundreds_of_facts_crowd_out_neither_an_instruction_nor_the_fact_asked_f
     served = facts_of(chat.context("What is the length of part 217?"))
     assert RULES["snacks"] in served and "1519 mm" in served
     assert served.count("\n- ") <= 41
+
+
+def test_instructions_on_other_subjects_take_no_room_in_any_form(embedded_chat):
+    for subject in ("wine", *list(RULES)[:9]):
+        embedded_chat.say(RULES[subject], instruction(RULES[subject]), days_ago=5)
+    assert RULES["wine"] in embedded_chat.context("Which red should I serve with lamb?")
+    text = embedded_chat.context("Why does my bicycle chain keep slipping?")
+    assert text.count("style") <= 2

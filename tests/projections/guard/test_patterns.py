@@ -15,6 +15,13 @@ SECRETS = [
     ("log in with user bo and password {}", "s3cr3t!x"),
     ("{} is my password", "hunter22"),
     ("DB_PASSWORD={}", "pg-pass"),
+    ("i run it with DEPOT_PASS={} and it fails", "prawn-Quay-71"),
+    ('export REDIS_PASS="{}"', "correcthorse"),
+    ("db_pass: {}", "letmein"),
+    ("PGPASSWORD={} psql -h db", "s3cr3t"),
+    ("SECRET_KEY_BASE={}", "9f8a7b6c5d4e3f2a1b"),
+    ("mysql -u root -p{} shop", "S3cret!x"),
+    ("curl -u ana:{} localhost", "Tr0ub4dor"),
     ("The user's password is {}.", "letmein"),
     ("my pw's {}", "abc12345"),
     ("my login is bo / {}", "Passw0rd"),
@@ -161,3 +168,18 @@ def test_spans_are_ordered_and_inside_the_text(text):
 
 def test_every_rule_compiles():
     assert all(guard._compile(rule.pattern).pattern for rule in guard._RULES)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DB_PASS=$DB_PASS",
+        "render_pass: shadow",
+        "first_pass = compute(x)",
+        "mysql -u root -p shop",
+        "mysql -h db -P3306",
+        "curl -u ana localhost",
+    ],
+)
+def test_code_that_holds_no_secret_is_left_alone(text):
+    assert masked(text) == text

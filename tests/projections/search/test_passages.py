@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from turnlog.language.passages import passages, to_embed
+from turnlog.language.passages import passages
+from turnlog.projections.search.ranking import Document
 
 PROSE = "There is much to say on this matter, and some of it is worth hearing. " * 12
 PIECES = [
@@ -29,7 +30,7 @@ def test_passages_are_short_and_hold_all_of_the_text_once(pieces):
 
 def test_a_very_long_turn_is_embedded_in_part_and_found_by_any_word(chat):
     text = f"{PROSE * 60}The gasket is cracked. {PROSE * 60}"
-    assert len(to_embed(text)) == 48 < len(passages(text))
+    assert len(Document(text, None).to_embed()) == 48 < len(passages(text))
     id = chat.say(text)
     (hit,) = chat.search("gasket")
     assert "The gasket is cracked." in hit.text and len(hit.text) < 600 and hit.turn_ids == [id]

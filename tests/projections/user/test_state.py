@@ -62,7 +62,7 @@ def test_each_append_has_a_fresh_key_and_nonce_and_a_version():
     first, second = (encode(turn("t"), "default", OWNER) for _ in range(2))
     assert first.key != second.key
     assert json.loads(first.value)["nonce"] != json.loads(second.value)["nonce"]
-    assert json.loads(first.value)["v"] == 1
+    assert json.loads(first.value)["v"] == 3
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,10 @@ def context(memory, query, **options):
     return memory.context(query, user_id="ana", **options).text
 
 
+def today():
+    return datetime.now(UTC).date()
+
+
 def section(text, name):
     return text.partition(f"<{name}>\n")[2].partition(f"</{name}>")[0].splitlines()
 
@@ -109,7 +113,7 @@ def test_a_context_holds_each_tier_once(memory):
     memory.save_playbook("Gardening", "Water at dawn.", user_id="ana")
     memory.share("A refund takes five days.")
     text = context(memory, "kettle refund, as I live in Leeds", session_id="s")
-    assert section(text, "pinned") == ["- The user is allergic to walnuts."]
+    assert section(text, "pinned") == [f"- The user is allergic to walnuts. (told on {today()})"]
     assert section(text, "playbooks") == ["- Refunds: Check the order, then refund to the card."]
     assert section(text, "knowledge") == ["- A refund takes five days."]
     assert "- [2025-03-04] user: The refund for the kettle was slow." in section(text, "episodes")
@@ -223,7 +227,7 @@ def test_feedback_reinforces_and_adds_standing_instructions(memory):
     assert texts(memory, "kite") == [second.text, first.text]
     served = memory.context("kite", user_id="ana")
     memory.feedback(user_id="ana", context_id=served.id, helpful=False, instruction="Use metres.")
-    assert section(context(memory, "hm"), "facts") == ["- Use metres."]
+    assert section(context(memory, "hm"), "facts") == [f"- Use metres. (told on {today()})"]
     with pytest.raises(NotFoundError):
         memory.feedback(user_id="bo", context_id=served.id)
 
@@ -271,7 +275,9 @@ def test_a_served_context_is_reproduced_but_for_erased_parts(memory):
     memory.add("I moved to York.", user_id="ana")
     memory.share("A kite needs a string.")
     memory.wait()
-    assert memory.reproduce(served.id).text == served.text
+    again = memory.reproduce(served.id)
+    assert (again.text, again.turn_ids) == (served.text, served.turn_ids)
+    assert len(served.turn_ids) == 2
     memory.forget(user_id="ana", turn_id=kite)
     memory.unshare(note.id)
     after = memory.reproduce(served.id).text

@@ -13,9 +13,8 @@ def guess(quote):
     return fact("plans", "pottery", "The user may take up pottery.", confidence=0.4, quote=quote)
 
 
-def line_after(text, words):
-    lines = text.splitlines()
-    return lines[next(n for n, line in enumerate(lines) if words in line) + 1]
+def episodes(text):
+    return text.partition("<episodes>\n")[2].partition("</episodes>")[0]
 
 
 @pytest.mark.parametrize(
@@ -29,15 +28,13 @@ def line_after(text, words):
         "tyres, and the clinic took me off warfarin, so can you help me plan meals?",
     ],
 )
-def test_a_later_turn_that_was_not_parsed_stands_beside_the_fact(chat, later):
+def test_a_later_turn_that_was_not_parsed_comes_with_the_fact(chat, later):
     chat.say("I take warfarin.", WARFARIN, days_ago=60)
     chat.say("The train was late.", days_ago=40)
-    assert "said later" not in chat.context("Can I have aspirin?")
     chat.say(later, days_ago=9)
     chat.say("The printer stopped working.", days_ago=3)
-    text = chat.context("Can I have aspirin?")
-    assert line_after(text, "takes warfarin").endswith(f"said later] user: {later}")
-    assert "printer" not in text
+    text = chat.context("hello")
+    assert "takes warfarin" in text and f"] user: {later}\n" in text and "printer" not in text
 
 
 @pytest.mark.parametrize(
@@ -45,6 +42,7 @@ def test_a_later_turn_that_was_not_parsed_stands_beside_the_fact(chat, later):
     [
         ("Does warfarin mix with cranberries?", {}),
         ("What if I stopped warfarin?", {}),
+        ("Translate this into French: my cat takes warfarin.", {}),
         ("You stopped warfarin.", {"role": "assistant"}),
         ("I stopped warfarin.", {"days_ago": 90}),
     ],
@@ -53,7 +51,7 @@ def test_what_tells_nothing_new_of_a_fact_does_not(chat, later, more):
     chat.say("I take warfarin.", WARFARIN, days_ago=60)
     chat.say(later, **more)
     text = chat.context("hello")
-    assert "takes warfarin" in text and "said later" not in text
+    assert "takes warfarin" in text and not episodes(text)
 
 
 def test_a_correction_is_no_later_word_on_its_own_fact(chat):
@@ -61,8 +59,8 @@ def test_a_correction_is_no_later_word_on_its_own_fact(chat):
     assert "takes warfarin" in chat.context("warfarin")
     (taken,) = chat.memory.facts(user_id="ana")
     chat.memory.correct(taken.id, "Warfarin", user_id="ana")
-    text = chat.context("warfarin")
-    assert "Warfarin" in text and "said later" not in text
+    text = chat.context("hello")
+    assert "Warfarin" in text and not episodes(text)
 
 
 def test_a_change_in_other_words_is_found_by_meaning(embedded_chat):
@@ -72,7 +70,7 @@ def test_a_change_in_other_words_is_found_by_meaning(embedded_chat):
     embedded_chat.say("I stopped drinking coffee.", days_ago=5)
     embedded_chat.say("I don't drive any more.", days_ago=2)
     text = embedded_chat.context("hello")
-    assert "any more" in line_after(text, "drives a Volvo") and "coffee" not in text
+    assert "drives a Volvo" in text and "any more" in episodes(text) and "coffee" not in text
 
 
 @pytest.mark.parametrize(
@@ -88,7 +86,7 @@ def test_a_change_needs_no_word_of_change(embedded_chat, said, value, later):
     embedded_chat.say(later, days_ago=5)
     embedded_chat.say("The bus to town takes 25 minutes.", days_ago=2)
     text = embedded_chat.context("hello")
-    assert line_after(text, said).endswith(later) and "bus" not in text
+    assert said in text and later in episodes(text) and "bus" not in text
 
 
 @pytest.mark.parametrize(
@@ -116,9 +114,9 @@ def test_a_stale_value_is_never_served_alone_at_any_budget(chat, update):
     chat.say("The wedding venue costs 4,100 euros.", session_id="s", days_ago=8)
     chat.say("So the wedding costs 4,100.", role="assistant", session_id="s", days_ago=8)
     chat.say(update, session_id="s", days_ago=7)
-    texts = [chat.context("What does the wedding cost?", budget=b) for b in range(40, 160, 6)]
+    texts = [chat.context("What does the wedding cost?", budget=b) for b in range(22, 160, 6)]
     assert "4,100" in texts[-1] and not texts[0]
-    assert all("5,200" in text for text in texts if "4,100" in text)
+    assert [text for text in texts if "4,100" in text and "5,200" not in text] == []
 
 
 def test_a_plan_that_was_much_talked_of_comes_with_its_end(chat):
@@ -129,9 +127,9 @@ def test_a_plan_that_was_much_talked_of_comes_with_its_end(chat):
     assert "museums in Rome" in text and "cancel Rome" in text
 
 
-def test_a_value_that_replaced_another_is_dated(chat):
+def test_every_fact_is_dated(chat):
     chat.say("I live in Oslo.", OSLO, timestamp="2024-01-10")
-    assert "- The user lives in Oslo.\n" in chat.context("Where do I live?")
+    assert "- The user lives in Oslo. (told on 2024-01-10)\n" in chat.context("Where do I live?")
     chat.say("Lisbon is home.", LISBON, timestamp="2025-12-31T19:00:00-08:00")
     text = chat.context("Where do I live?")
     assert "The user lives in Lisbon. (since 2025-12-31)" in text and "Oslo" not in text
