@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from turnlog.language.excerpts import Excerpt
 from turnlog.projections.context import showing, wording
 from turnlog.projections.context.candidates import Candidate, Quotation, quoted
-from turnlog.projections.context.episodes import Episodes
+from turnlog.projections.context.episodes import Episodes, spare_room
 from turnlog.projections.context.facts import offer_facts, pinned_statements
 from turnlog.projections.context.milestones import milestones
 from turnlog.projections.context.packing import CountTokens, Group, Packer
@@ -101,9 +101,10 @@ class Assembly:
         recent = {line.item for line in self._groups["recent"] if isinstance(line.item, Episode)}
         if not own.indexes.episodes.items:
             return ()
-        if own.scores(own.indexes.episodes).query.overview:
-            return milestones(own, quoter, recent, room)
-        return Episodes(own, quoter, recent).lines(room)
+        spare = spare_room(own, room)
+        if spare and own.scores(own.indexes.episodes).query.overview:
+            return milestones(own, quoter, recent, spare)
+        return Episodes(own, quoter, recent).lines(room, spare)
 
     def _past_session(self, session_id: str | None) -> Iterator[Quotation]:
         """A summary that only quotes its turns adds nothing to ranking them."""

@@ -7,7 +7,7 @@ import numpy as np
 from turnlog.language.excerpts import Excerpt
 from turnlog.projections.context.candidates import Quotation, quoted
 from turnlog.projections.context.quoting import Quoter
-from turnlog.projections.context.worth import Ranking, Values, best_first, priors, weighed
+from turnlog.projections.context.worth import Ranking, Values, best_first, idle, priors, weighed
 from turnlog.projections.search.duplicates import Duplicates
 from turnlog.projections.search.indexes import Recallable
 from turnlog.projections.search.recall import Recall
@@ -28,27 +28,38 @@ _ABOUT_THE_USER = {"task": (1.1, _PLAIN), "general": (_PLAIN, 2.0)}
 """As a statement matches with a strength between these, the query comes to count as the user's."""
 
 
+def spare_room(recall: Recall, room: float) -> float:
+    """The tokens for turns that do not plainly match. No measure of meaning tells "no boats ever"
+    from noise beside "plan a week of island hopping", so the query's form decides."""
+    scores = recall.scores(recall.indexes.episodes)
+    if (concern := scores.query.cues.concern) == "own":
+        return room
+    told = np.flatnonzero(recall.indexes.episodes.index.trait("told"))
+    best = max(map(scores.strength, told[best_first(scores.total[told], 5)].tolist()), default=0)
+    low, high = _ABOUT_THE_USER[concern]
+    least = max(_TASK_SHARE * room, _TASK_TOKENS) if concern == "task" else 0
+    return min(max((best - low) / (high - low) * room, least), room)
+
+
 class Episodes:
     def __init__(self, recall: Recall, quoter: Quoter, shown: Container[Recallable]) -> None:
         """`shown` are the turns that another section has."""
         self._recall, self._quoter, self._shown = recall, quoter, shown
         self._corpus = recall.indexes.episodes
         self._index, self._scores = self._corpus.index, recall.scores(self._corpus)
-        self._idle = (self._index.trait("small_talk") > 0) | (self._index.trait("borrowed") > 0.9)
-        """The turns that only a match makes worth their room: greetings, and pastes."""
 
-    def lines(self, room: float) -> Iterator[Quotation]:
-        """Those that match plainly, and as many others as `_spare` allows."""
+    def lines(self, room: float, spare: float) -> Iterator[Quotation]:
+        """Those that match plainly, and others for up to `spare` tokens."""
         index, recall, scores = self._index, self._recall, self._scores
         known = recall.indexes.fleeting.get_or_make(priors, priors, index)
         ranking = Ranking.of(index, scores, recall.vector, known)
         values = ranking.values(weighed(ranking.signals()) + self._uses())
         duplicates, rows = Duplicates(self._corpus), set[int]()
-        spare = self._spare(room)
+        filler = ~idle(index)
         for piece in self._eligible(ranking, values, int(room / _CHEAPEST) + 20):
             row, tokens = ranking.pieces.row.item(piece), ranking.pieces.tokens.item(piece)
             plain = spare < room and scores.strength(row) >= _PLAIN
-            wanted = spare >= tokens and not self._idle.item(row)
+            wanted = spare >= min(tokens, room) and filler.item(row)
             if not (plain or wanted or (spare > -_FAINT_TOKENS and scores.relevant(row))):
                 continue
             line = self._line(piece, row, len(rows))
@@ -75,20 +86,6 @@ class Episodes:
             item = items[owners.item(piece)]
             if values.item(piece) > -np.inf and item not in self._shown and recall.eligible(item):
                 yield piece
-
-    def _spare(self, room: float) -> float:
-        """The tokens for turns that do not plainly match. No measure of meaning tells "no boats
-        ever" from noise beside "plan a week of island hopping", so the query's form decides."""
-        concern, scores = self._scores.query.cues.concern, self._scores
-        if concern == "own":
-            return room
-        told = np.flatnonzero(self._index.trait("told"))
-        best = max(
-            map(scores.strength, told[best_first(scores.total[told], 5)].tolist()), default=0
-        )
-        low, high = _ABOUT_THE_USER[concern]
-        least = max(_TASK_SHARE * room, _TASK_TOKENS) if concern == "task" else 0
-        return max(min((best - low) / (high - low), 1) * room, least)
 
     def _uses(self) -> Values:
         found = np.zeros(len(self._index), np.float32)

@@ -9,15 +9,16 @@ from turnlog.language.excerpts import Excerpt
 from turnlog.language.gist import gist
 from turnlog.projections.context.candidates import Quotation, quoted
 from turnlog.projections.context.quoting import Quoter
-from turnlog.projections.context.worth import Values, best_first
+from turnlog.projections.context.worth import Values, best_first, idle
 from turnlog.projections.search.duplicates import Duplicates
 from turnlog.projections.search.indexes import Recallable
+from turnlog.projections.search.ranking.conversation import REACH
 from turnlog.projections.search.recall import Recall
 from turnlog.projections.user.items import Episode
 
-WEIGHTS = {"reply": 0.3, "first": 4.0, "name": 0.8, "session": 0.3, "told": 0.5}
-"""Beside the match of the user's own words with the subject, which counts a half."""
-_STEP_CHARS, _REPLY_CHARS = 180, 130
+_FIRST, _NAME = 8.0, 1.2
+"""What new terms and a proper name add to the match with the subject, which counts a half."""
+_STEP_CHARS, _REPLY_CHARS, _WHOLE_REPLY_CHARS = 150, 130, 240
 _LABEL_TOKENS, _CHARACTERS_PER_TOKEN = 12, 4.5
 _ANSWERED_IN_ORDER = 8
 """A question about order is about the user's steps, so only the best of them bring replies."""
@@ -29,7 +30,6 @@ def milestones(
     """Best first, each followed by the gist of its reply."""
     corpus = recall.indexes.episodes
     scores, duplicates = recall.scores(corpus), Duplicates(corpus)
-    replies = corpus.index.conversation.window(0, 1)[1]
     answered = len(corpus.items) if scores.query.overview == "summary" else _ANSWERED_IN_ORDER
     for row in best_first(values := _values(recall), len(values)).tolist():
         episode = corpus.items[row]
@@ -41,26 +41,21 @@ def milestones(
         if step is None or duplicates.repeats(row, step.focus, outdated=step.outdated):
             continue
         answered -= 1
-        reply = _reply(recall, corpus.items[replies.item(row)], shown) if answered >= 0 else None
+        reply = _reply(recall, row, shown) if answered >= 0 else None
         for line in filter(None, (step, reply)):
             room -= _LABEL_TOKENS + sum(b - a for a, b in line.spans) / _CHARACTERS_PER_TOKEN
             yield line
 
 
 def _values(recall: Recall) -> Values:
-    """A step is on the subject, brings up something new, and is among the best of its session."""
+    """A step is a turn of the user's that is on the subject, and brings up something new."""
     index = (corpus := recall.indexes.episodes).index
-    conversation, by_user = index.conversation, index.trait("by_user")
-    match = index.outline.best(recall.scores(corpus).passages(slice(None))) / 2
-    replies = conversation.window(0, 1)[1]
-    match = match + WEIGHTS["reply"] * match.take(replies) * (1 - by_user.take(replies))
-    best = np.zeros(conversation.sessions, np.float32)
-    np.maximum.at(best, conversation.session, match * by_user)
-    found = match - WEIGHTS["session"] * best.take(conversation.session)
-    found += WEIGHTS["first"] * (index.trait("first") + index.trait("first").take(replies)) / 2
-    found += WEIGHTS["name"] * index.trait("gives_name") + WEIGHTS["told"] * index.trait("told")
-    steps = (by_user > 0) & (index.trait("small_talk") == 0) & (index.trait("borrowed") < 0.98)
-    return np.where(steps, found, -np.inf).astype(np.float32)
+    first = (
+        index.trait("first") + index.trait("first").take(index.conversation.window(0, 1)[1])
+    ) / 2
+    found = index.outline.best(recall.scores(corpus).passages(slice(None))) / 2
+    found += _FIRST * first + _NAME * index.trait("gives_name")
+    return np.where((index.trait("by_user") > 0) & ~idle(index), found, -np.inf).astype(np.float32)
 
 
 def _step(recall: Recall, quoter: Quoter, episode: Episode, row: int) -> Quotation | None:
@@ -70,13 +65,19 @@ def _step(recall: Recall, quoter: Quoter, episode: Episode, row: int) -> Quotati
     if len(said.whole) > _STEP_CHARS and (own := apart.of(row)):
         told = [quoter.excerpt(episode, apart.stretch(number)) for number in own]
         said = max(told, key=lambda words: recall.scores(corpus).worth_of(words.terms))
-    if len(said.text) > _STEP_CHARS * 1.2:
+    if len(said.text) > _STEP_CHARS * 1.4:
         said = Excerpt(said.whole, window(said.whole, said.span, said.span, _STEP_CHARS, worth))
     return quoter.line(episode, said)
 
 
-def _reply(recall: Recall, reply: Recallable, shown: Container[Recallable]) -> Quotation | None:
-    if not isinstance(reply, Episode) or reply.turn.role != "assistant" or reply in shown:
+def _reply(recall: Recall, row: int, shown: Container[Recallable]) -> Quotation | None:
+    """The assistant's last word before the user's next, since tool calls come first."""
+    corpus, reply = recall.indexes.episodes, None
+    for turn in map(corpus.items.__getitem__, corpus.index.conversation.window(0, REACH)[1:, row]):
+        if not isinstance(turn, Episode) or turn.turn.role == "user":
+            break
+        reply = turn if turn.turn.role == "assistant" else reply
+    if reply is None or reply in shown:
         return None
     text = recall.text(reply)
     whole, spans = recall.indexes.lasting.get_or_make((gist, text), _gist, text)
@@ -88,4 +89,6 @@ def _reply(recall: Recall, reply: Recallable, shown: Container[Recallable]) -> Q
 
 
 def _gist(text: str) -> tuple[Excerpt, list[tuple[int, int]]]:
-    return Excerpt(text, (0, len(text))), gist(text, _REPLY_CHARS)
+    return Excerpt(text, (0, len(text))), gist(
+        text, _REPLY_CHARS if len(text) > _WHOLE_REPLY_CHARS else len(text)
+    )

@@ -1,6 +1,7 @@
 """Fitting candidate lines into a token budget."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 from turnlog.language.cutting import window
@@ -63,15 +64,18 @@ class Packer:
             for first in (True, False):
                 room = self._left
                 for group, share in _SHARES.items():
-                    offered = (line for line in groups[group] if first or line.spare)
+                    offered = (line for line in self._waiting(groups[group]) if first or line.spare)
                     self._fill(offered, int(room * share), cut=first)
             for group in _SHARES:
-                for line in groups[group]:
+                for line in self._waiting(groups[group]):
                     if line.spare and self._left >= _SHORTEST_LINE:
                         # A scrap is worth having only where nothing else of its kind got in.
                         cut = self._left >= _SCRAP or line.section not in self._sections
                         self._take(line, self._left, cut=cut)
         return list(self._lines.values())
+
+    def _waiting(self, candidates: Iterable[Candidate]) -> Iterable[Candidate]:
+        return filterfalse(self.taken.__contains__, candidates)
 
     def _fill(self, candidates: Iterable[Candidate], share: int, *, cut: bool) -> None:
         """Only a group's first line is cut to its share. The next waits for the next round."""

@@ -27,7 +27,7 @@ WEIGHTS = {
     "own_session": 2.0,
     "substance": 1.3,
     "news": 2.0,
-    "essay": -1.7,
+    "essay": -1.1,
     "pasted": -0.8,
 }
 """Each is a term in the log-odds that the turn is needed."""
@@ -37,8 +37,9 @@ _IMPERSONAL = 0.5
 _CHARACTERS_PER_TOKEN, _LABEL_TOKENS = 4.2, 11
 _SHORT, _LONG = 200, 2000
 _ENOUGH_TERMS = 15
-_SEEDS, _POOL, _MOST_ALIKE = 5, 400, 5.0
+_SEEDS, _POOL, _MOST_ALIKE = 5, 300, 5.0
 _LAST_TURNS = 6
+_PASTED = 0.95
 
 
 class Pieces(NamedTuple):
@@ -106,7 +107,8 @@ class Ranking:
         pieces = self.pieces
         found: Values = (rows - _BELOW_BEST * pieces.best).take(pieces.row)
         lesser = pieces.match < pieces.best.take(pieces.row) - _IMPERSONAL
-        return found + _BELOW_BEST * pieces.match - _LESSER * lesser - np.log(pieces.tokens)
+        found += _BELOW_BEST * pieces.match - _LESSER * lesser - np.log(pieces.tokens)
+        return found
 
     def _sequels(self, rows: Values) -> Values:
         """How near each row is to one of the best that came before it. An outcome or a change is
@@ -122,7 +124,7 @@ class Ranking:
         owners = self.pieces.row.take(pool)
         strength = (self.pieces.match.take(pool) + 2 * rows.take(owners)) / 3
         seeds = best_first(strength, _SEEDS)
-        alike = np.einsum("ij,kj->ki", vectors, vectors[seeds])
+        alike = np.array([np.einsum("ij,j->i", vectors, seed) for seed in vectors[seeds]])
         alike -= alike.mean(axis=1, keepdims=True)
         alike = np.minimum(alike / np.maximum(alike.std(axis=1, keepdims=True), 0.08), _MOST_ALIKE)
         # The items of a list are like each other, in whatever order they were said.
@@ -159,6 +161,11 @@ def priors(index: Index) -> dict[str, Values]:
         "essay": long * (1 - by_user),
         "pasted": long * by_user * (1 - personal * index.trait("told")) + index.trait("borrowed"),
     }
+
+
+def idle(index: Index) -> NDArray[np.bool_]:
+    """The turns that only a match makes worth their room: greetings, and pastes."""
+    return (index.trait("small_talk") > 0) | (index.trait("borrowed") > _PASTED)
 
 
 def best_first(values: Values, most: int) -> NDArray[np.intp]:

@@ -74,7 +74,11 @@ class Scores:
     def relevant(self, row: int) -> bool:
         """Whether the row, or the question that it answers, is a match worth a prompt's space."""
         asked = self.question.item(row)
-        return any(self.strength(own) >= 1 for own in (row, asked) if own >= 0) or self._dated(row)
+        return (
+            self.strength(row) >= 1
+            or (asked >= 0 and self.strength(asked) >= 1)
+            or self._dated(row)
+        )
 
     def strength(self, row: int) -> float:
         """How plainly the row matches, where 1 is just enough."""
@@ -84,7 +88,7 @@ class Scores:
             case = share / _RELEVANT_SHARE_ALONE
         else:  # Words and meaning that each fall a little short are enough together.
             case = math.hypot(share / _RELEVANT_SHARE, max(cosine, 0) / self._enough_cosine())
-        return max(case, _BY_IDENTIFIER * (self._signal("identifier", row) > 0))
+        return max(case, _BY_IDENTIFIER) if self._signal("identifier", row) > 0 else case
 
     def _enough_cosine(self) -> float:
         return _RELEVANT_COSINE + _CHANCE_COSINE * min(len(self.total) / _CHANCE_ROWS, 1)
