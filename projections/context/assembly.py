@@ -24,7 +24,7 @@ Rerank = Callable[[list[str]], list[int]]
 """Takes texts, and returns their indexes with the best first."""
 
 _NOTES = 3
-_OFFERED = 1.15
+_OFFERED = 1.05
 """Episodes are offered for this share of the budget, since their sizes are only estimated."""
 
 

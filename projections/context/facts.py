@@ -18,7 +18,7 @@ from turnlog.schemas.claim import Claim
 from turnlog.schemas.events import Citation, Section
 
 _SMALL_SET = 40
-_WITH_SEQUELS = 8
+_WITH_SEQUELS = 5
 
 
 class _Held(NamedTuple):

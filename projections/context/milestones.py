@@ -80,15 +80,13 @@ def _reply(recall: Recall, row: int, shown: Container[Recallable]) -> Quotation 
     if reply is None or reply in shown:
         return None
     text = recall.text(reply)
-    whole, spans = recall.indexes.lasting.get_or_make((gist, text), _gist, text)
-    if not (spans and recall.eligible(reply)):
+    points = recall.indexes.lasting.get_or_make((gist, text), _gist, text)
+    kept = [point for point in points if not recall.standing.stale(reply, point)]
+    if not (kept and recall.eligible(reply)):
         return None
-    stale = [words.span for words in recall.standing.stale(reply, whole)]
-    kept = [span for span in spans if not any(a < span[1] and span[0] < b for a, b in stale)]
-    return quoted(recall, "episodes", reply, Excerpt(text, kept[0]), *kept) if kept else None
+    return quoted(recall, "episodes", reply, kept[0], *(point.span for point in kept))
 
 
-def _gist(text: str) -> tuple[Excerpt, list[tuple[int, int]]]:
-    return Excerpt(text, (0, len(text))), gist(
-        text, _REPLY_CHARS if len(text) > _WHOLE_REPLY_CHARS else len(text)
-    )
+def _gist(text: str) -> list[Excerpt]:
+    most = _REPLY_CHARS if len(text) > _WHOLE_REPLY_CHARS else len(text)
+    return [Excerpt(text, span) for span in gist(text, most)]

@@ -91,7 +91,7 @@ class Packer:
             return True
         wanted = [*filter(self._adds, candidate.needs), candidate]
         opened = {line.section for line in wanted} - self._sections
-        spent = sum(self._count("".join(wording.fence(section))) for section in opened)
+        spent = sum(map(self._fence, opened)) if opened else 0
         made: dict[object, tuple[Candidate, Line]] = {}
         for line in wanted:
             key = (line.section, line.item.record) if isinstance(line, Quotation) else line
@@ -111,6 +111,9 @@ class Packer:
         self._lines |= made
         self.taken.add(candidate)
         return True
+
+    def _fence(self, section: Section) -> int:
+        return self._count("".join(wording.fence(section)))
 
     def _adds(self, candidate: Candidate) -> bool:
         if not isinstance(candidate, Quotation):

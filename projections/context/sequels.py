@@ -10,7 +10,7 @@ from turnlog.projections.user.items import Episode
 from turnlog.projections.user.statements import statements_in
 
 _RARE, _RARE_SHARE = 8, 0.03
-_RECENT, _EXAMINED = 300, 4
+_RECENT, _LATEST, _EXAMINED = 300, 12, 3
 _FEW_TERMS = 6
 # A word of change, or another number, makes up for some distance in meaning.
 _NEAR_CHANGE, _NEAR = 0.38, 0.55
@@ -61,7 +61,7 @@ class Sequels:
 
     def _after(self, source: Episode, rows: set[int]) -> list[tuple[int, Episode]]:
         """Those that the same person said later, the latest first."""
-        turns = ((row, self._corpus.items[row]) for row in rows)
+        turns = ((row, self._corpus.items[row]) for row in sorted(rows)[-_LATEST:])
         later = [
             (row, turn)
             for row, turn in turns

@@ -159,6 +159,8 @@ class Standing:
     def _restated(self, item: Episode | Summary, excerpt: Excerpt) -> Iterator[Stale]:
         """Said while the fact held, to the user or in reply to the turn that stated it."""
         ending_by_term = self._indexes.fleeting.get_or_make(("ending", self._known_at), self._ends)
+        if not ending_by_term:
+            return
         found = (ending_by_term[term] for term in sorted(excerpt.terms & ending_by_term.keys()))
         for belief, withdrawn, wording in {id(e[0]): e for one in found for e in one}.values():
             if not (wording.said_in(excerpt.terms) and self._meanwhile(item, belief)):
