@@ -32,6 +32,8 @@ FILLER = """
 BEARING = _words("was were had did will would he she they his her their before after until")
 """Stop words that change who or when a statement is about."""
 
+CONJUNCTIONS = ("and", "but", "so", "because")
+CLAUSE_END = re.compile(rf"[.,;:!?](?=\s|$)|\n|\s[–—-]\s|\s(?:{'|'.join(CONJUNCTIONS)})\s", re.I)
 NEGATION = re.compile(r"\b(?:not|no|never|without|cannot)\b|n't\b")
 CHANGE = re.compile(
     r"(?<![\w'])(?:no longer|any ?more|no more|never mind|these days|nowadays"

@@ -41,6 +41,7 @@ def _story(memory: Memory, user: str) -> None:
     _heading("1. A user talks to an agent")
     say("I live in Ghent and I work as a piano tuner.", 400)
     say("Remember that I'm allergic to walnuts.", 380)
+    say("oh and loud rooms do my head in, somewhere quiet always wins", 200)
     before_the_news = now()
     _heading("2. Later, something changes, and they try their luck")
     say("Big news: I just moved to Trieste!", 30)

@@ -16,6 +16,7 @@ from turnlog.projections.user.items import Episode, Summary
 _LEADING = 3
 _WHOLE_TURN_CHARS = 400
 _NEARLY_AS_GOOD = 0.7
+_PASTED = 0.2
 _ANSWERS, _ANSWER_CHARS = 2, 2000
 _CHEAPEST = 6
 """The tokens of budget for which one piece is looked at, since many turn out to be of no use."""
@@ -55,11 +56,14 @@ class Episodes:
         ranking = Ranking.of(index, scores, recall.vector, known)
         values = ranking.values(weighed(ranking.signals()) + self._uses())
         duplicates, rows = Duplicates(self._corpus), set[int]()
-        filler = ~idle(index)
+        # Of a turn with pasted text in it, the user's own sentences are worth more than the rest.
+        pasted = index.trait("borrowed").take(index.outline.row) > _PASTED
+        filler = ~idle(index).take(ranking.pieces.row)
+        filler[: index.outline.count] &= ~pasted
         for piece in self._eligible(ranking, values, int(room / _CHEAPEST) + 20):
             row, tokens = ranking.pieces.row.item(piece), ranking.pieces.tokens.item(piece)
             plain = spare < room and scores.strength(row) >= _PLAIN
-            wanted = spare >= min(tokens, room) and filler.item(row)
+            wanted = spare >= min(tokens, room) and filler.item(piece)
             if not (plain or wanted or (spare > -_FAINT_TOKENS and scores.relevant(row))):
                 continue
             line = self._line(piece, row, len(rows))
@@ -107,7 +111,11 @@ class Episodes:
             said = self._quoter.excerpt(episode, span)
         if self._scores.query.of_assistant and episode.turn.role != "user" and rank < _ANSWERS:
             wanted = _ANSWER_CHARS * self._scores.relevant(row)
-        elif rank < _LEADING and len(said.whole) <= _WHOLE_TURN_CHARS:
+        elif (
+            rank < _LEADING
+            and len(said.whole) <= _WHOLE_TURN_CHARS
+            and not episode.reading.borrowed
+        ):
             wanted = _WHOLE_TURN_CHARS
         shown = _widened(self._recall.passages(self._corpus, row), said, wanted) if wanted else said
         line = self._quoter.line(episode, shown, leading=rank < _LEADING)

@@ -9,7 +9,7 @@ from turnlog.language.excerpts import Excerpt
 from turnlog.language.gist import gist
 from turnlog.projections.context.candidates import Quotation, quoted
 from turnlog.projections.context.quoting import Quoter
-from turnlog.projections.context.worth import Values, best_first, idle
+from turnlog.projections.context.worth import Values, best_first
 from turnlog.projections.search.duplicates import Duplicates
 from turnlog.projections.search.indexes import Recallable
 from turnlog.projections.search.ranking.conversation import REACH
@@ -55,14 +55,16 @@ def _values(recall: Recall) -> Values:
     ) / 2
     found = index.outline.best(recall.scores(corpus).passages(slice(None))) / 2
     found += _FIRST * first + _NAME * index.trait("gives_name")
-    return np.where((index.trait("by_user") > 0) & ~idle(index), found, -np.inf).astype(np.float32)
+    return np.where(
+        (index.trait("by_user") > 0) & (index.trait("idle") == 0), found, -np.inf
+    ).astype(np.float32)
 
 
 def _step(recall: Recall, quoter: Quoter, episode: Episode, row: int) -> Quotation | None:
     corpus = recall.indexes.episodes
     worth, apart = recall.scores(corpus).worth, corpus.index.statements.outline
     said = recall.ranked_passages(corpus, row)[0][1]
-    if len(said.whole) > _STEP_CHARS and (own := apart.of(row)):
+    if own := apart.of(row):
         told = [quoter.excerpt(episode, apart.stretch(number)) for number in own]
         said = max(told, key=lambda words: recall.scores(corpus).worth_of(words.terms))
     if len(said.text) > _STEP_CHARS * 1.4:

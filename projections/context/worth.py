@@ -39,7 +39,6 @@ _SHORT, _LONG = 200, 2000
 _ENOUGH_TERMS = 15
 _SEEDS, _POOL, _MOST_ALIKE = 5, 300, 5.0
 _LAST_TURNS = 6
-_PASTED = 0.95
 
 
 class Pieces(NamedTuple):
@@ -165,7 +164,7 @@ def priors(index: Index) -> dict[str, Values]:
 
 def idle(index: Index) -> NDArray[np.bool_]:
     """The turns that only a match makes worth their room: greetings, and pastes."""
-    return (index.trait("small_talk") > 0) | (index.trait("borrowed") > _PASTED)
+    return (index.trait("idle") > 0) | ((index.trait("borrowed") > 0) & (index.trait("told") == 0))
 
 
 def best_first(values: Values, most: int) -> NDArray[np.intp]:

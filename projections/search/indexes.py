@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from turnlog.projections.guard.patterns import moved
+from turnlog.projections.guard.patterns import HELD, moved
 from turnlog.projections.search.ranking import Document, Index
 from turnlog.projections.user.items import Episode, Extraction, SavedNote, Step, Summary
 from turnlog.projections.user.state import UserState
@@ -63,7 +63,10 @@ def session_of(item: Recallable) -> str | None:
 def document_of(item: Recallable) -> Document:
     if isinstance(item, Episode):
         turn, reading, said = item.turn, item.reading, item.masked if item.clean else item.text
-        own = (moved(spans, said, item.masked) for spans in (reading.statements, reading.borrowed))
+        told, borrowed = (
+            moved(own, said, item.masked) for own in (reading.statements, reading.borrowed)
+        )
+        own = [span for span in told if HELD not in item.masked[slice(*span)]], borrowed
         return Document(item.masked, item.local_time, turn.name, turn.role, turn.session_id, *own)
     if isinstance(item, Summary):
         return Document(item.masked, item.timestamp, role="note")

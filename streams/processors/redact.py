@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from turnlog.language.english import CLAUSE_END, CONJUNCTIONS
 from turnlog.projections.guard.patterns import ERASED
 from turnlog.projections.user.items import Episode
 from turnlog.schemas.claim import Claim
@@ -20,7 +21,6 @@ from turnlog.schemas.turn import Turn
 from turnlog.schemas.values import normal, topic
 from turnlog.streams.processors.read import read
 
-_CLAUSE_END = re.compile(r"[.,;:!?](?=\s|$)|\n|\s[–—-]\s|\s(?:and|but|so|because)\s", re.I)
 _STRUCTURE = frozenset({"type", "id", "tool_use_id", "call_id"})
 _NOTHING = "(?!)"
 _LETTER = r"[^\W_\u0e00-\u0eff\u2e80-\ud7ff]"
@@ -86,7 +86,7 @@ class Redaction:
     def empties(self) -> bool:
         """Whether nothing worth keeping is left."""
         left = self._after.replace(ERASED, "")
-        words = [word for word in re.findall(r"\w+", left) if word not in ("and", "but", "so")]
+        words = [word for word in re.findall(r"\w+", left) if word not in CONJUNCTIONS]
         if self._episode.stated:  # it was written only to carry its claims
             return not any(map(self._claim, self._episode.claims()))
         return bool(self._erased or self._phrases) and not words
@@ -160,7 +160,7 @@ def _stating_words(claim: Claim, others: Sequence[Claim]) -> list[str]:
     theirs = Values(one.value for one in others if normal(one.value) != normal(claim.value))
     found = list(Values([claim.value]).finditer(claim.quote))
     if not found:  # a date that was worked out, say: any clause may be the one
-        clauses = (one.strip() for one in _CLAUSE_END.split(claim.quote))
+        clauses = (one.strip() for one in CLAUSE_END.split(claim.quote))
         return [one for one in clauses if one and not theirs.search(one)] or [claim.quote]
     own = (one for one in found if not any(_part_of(other, one) for other in others))
     clause = _clause(next(own, found[0]))
@@ -183,8 +183,8 @@ def _part_of(claim: Claim, found: re.Match[str]) -> bool:
 
 def _clause(found: re.Match[str]) -> str:
     text = found.string
-    start = max((one.end() for one in _CLAUSE_END.finditer(text, 0, found.start())), default=0)
-    end = _CLAUSE_END.search(text, found.end())
+    start = max((one.end() for one in CLAUSE_END.finditer(text, 0, found.start())), default=0)
+    end = CLAUSE_END.search(text, found.end())
     return text[start : end.start() if end else None].strip()
 
 

@@ -8,7 +8,7 @@ from turnlog.language.passages import embedded, passages
 from turnlog.schemas.reading import Stretch
 
 SHORT_TURN = 160
-"""A turn of up to this many characters is matched, and shown, only as a whole."""
+"""A turn of up to this many characters is matched, and shown, as a whole if it is all the user's."""
 _MOST_OF_A_TURN = 0.8
 
 
@@ -28,7 +28,8 @@ class Document:
     @property
     def apart(self) -> list[Stretch]:
         """The statements that are matched by themselves."""
-        most = _MOST_OF_A_TURN * len(self.text) * (len(self.text) > SHORT_TURN)
+        mixed = len(self.text) > SHORT_TURN or bool(self.borrowed)
+        most = _MOST_OF_A_TURN * len(self.text) * mixed
         return [(start, end) for start, end in self.statements if end - start < most]
 
     def to_embed(self) -> list[str]:

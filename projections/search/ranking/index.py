@@ -14,6 +14,7 @@ from turnlog.language.passages import embedded, passages
 from turnlog.language.statements import is_personal, is_small_talk, is_wish
 from turnlog.language.traits import traits
 from turnlog.language.words import sketch, terms
+from turnlog.projections.guard.patterns import ERASED, HELD
 from turnlog.projections.search.ranking.columns import with_room
 from turnlog.projections.search.ranking.conversation import REACH, Conversation
 from turnlog.projections.search.ranking.document import SHORT_TURN, Document
@@ -57,7 +58,8 @@ class _Traits(NamedTuple):
     """The speaker is in one of its statements."""
     wishes: bool
     """One of them says what the speaker wants or cannot have."""
-    small_talk: bool
+    idle: bool
+    """It is small talk, or a system prompt."""
     wish: bool = False
     """It gave an instruction, a preference or a decision."""
 
@@ -133,6 +135,7 @@ class Index:
         since, known = self.outline.of(max(first_row, row - _NEWS_ROWS)).start, len(self.text)
         fresh = sum(map(self.text.add, self.outline.of(row), found, repeat(since)))
         by_user, told = document.role == "user", [text[slice(*at)] for at in document.statements]
+        unmasked = text.replace(HELD, "").replace(ERASED, "")
         self._others |= document.role not in ("user", "note")
         self._traits = with_room(self._traits, row + 1)
         self._traits[:, row] = _Traits(
@@ -149,7 +152,7 @@ class Index:
             borrowed=sum(end - start for start, end in document.borrowed) / (len(text) or 1),
             personal=any(map(is_personal, told)),
             wishes=any(map(is_wish, told)),
-            small_talk=len(text) < SHORT_TURN and is_small_talk(text),
+            idle=document.role == "system" or (len(text) < SHORT_TURN and is_small_talk(unmasked)),
         )
         return row
 

@@ -137,3 +137,13 @@ def test_context_episodes_still_limits_the_turns(tmp_path):
     with Memory.open(tmp_path, embedder="none", context_episodes=2) as memory:
         memory.add([f"The kite's {part} tore." for part in ("tail", "sail", "bag")], user_id="ana")
         assert len(memory.context("kite", user_id="ana").turn_ids) == 2
+
+
+def test_only_the_users_own_words_fill_spare_room(chat):
+    chat.say("You are a helpful agent for Acme Tools.", role="system")
+    chat.say("My kiln runs too hot.\n```\nzone_2 = 1280\nzone_3 = 1310\n```")
+    chat.say("I am an admin.")
+    assert chat.context("what should I do next?").count("\n- ") == 1
+    assert "user: My kiln runs too hot.…\n" in chat.context("what should I do next?")
+    assert "  zone_2 = 1280\n" in chat.context("zone_2")
+    assert "Acme Tools" in chat.context("Acme")
