@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from turnlog.language.dates import CALENDAR_NAMES
+from turnlog.language.detection import is_english
 from turnlog.language.english import FRAMING
 from turnlog.language.statements import is_small_talk
 from turnlog.language.words import is_identifier, terms
@@ -149,6 +150,8 @@ class Cues:
         """Whether it is about the user's own affairs, or a task that their ways may bear on, or
         what anyone could ask."""
         if _OWN_AFFAIRS.search(_ANYONE.sub("", self.lower)) or self.of_assistant or self.resumes:
+            return "own"
+        if is_english(self.lower) is False:  # its form tells nothing, and a miss is the worse fault
             return "own"
         general = _GENERAL_KNOWLEDGE.match(self.lower) or is_small_talk(self.lower)
         return "general" if general or self.lower.count(" ") < 4 else "task"

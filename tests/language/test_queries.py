@@ -11,6 +11,7 @@ from turnlog.language.queries import Cues, subject
         ("Any recommendations for a winter coat?", "own"),
         ("what was the flag you added?", "own"),
         ("where did we get to", "own"),
+        ("¿Qué puedo cocinar para la cena?", "own"),
         ("add a retry to the upload script", "task"),
         ("how do I mount a shelf on plaster", "task"),
         ("What is the boiling point of nitrogen?", "general"),

@@ -8,7 +8,7 @@ from turnlog.language.passages import embedded, passages
 from turnlog.schemas.reading import Stretch
 
 SHORT_TURN = 160
-"""A turn of up to this many characters is matched, and shown, as a whole if it is all the user's."""
+"""A turn of up to this many characters is matched and shown whole, if it is all the user's."""
 _MOST_OF_A_TURN = 0.8
 
 
