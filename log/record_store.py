@@ -20,10 +20,8 @@ from typing import Any
 
 from turnlog.schemas.codec import Entry, Record, random_id
 from turnlog.schemas.errors import StorageError, UpgradeRequiredError
-from turnlog.schemas.logs import logger
 
 FORMAT = 2
-"""Format 1 had the same tables, but deleted its erased rows."""
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE records (
@@ -62,8 +60,6 @@ class RecordStore:
                 self._writer.executescript(_SCHEMA)
             self._writer.execute("INSERT OR IGNORE INTO meta VALUES ('id', ?)", [random_id()])
             self._reader = self._connect()
-            if version == 1:
-                self._rewrite()
         meta = self.meta()
         self.id = meta["id"]
         """Positions in one record store are meaningless in another."""
@@ -174,15 +170,6 @@ class RecordStore:
         with self._writing, self._reading:
             self._reader.close()
             self._writer.close()
-
-    def _rewrite(self) -> None:
-        """Leave behind the copies that format 1's deletions made. A crash only repeats this."""
-        logger.info("rewriting %s once, to clear its free space", self.path)
-        self._writer.execute("PRAGMA temp_store = FILE")  # a log may be larger than memory
-        self._writer.execute("VACUUM")
-        self._writer.execute("PRAGMA temp_store = MEMORY")
-        self.scrub()
-        self._writer.execute(f"PRAGMA user_version = {FORMAT}")
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)

@@ -59,9 +59,16 @@ def verify(log: Log, file: Path) -> Report:
 
 
 def mirror_problems(
-    log: Log, store: RecordStore, partition: int, only: Callable[[str], bool] = lambda owner: True
+    log: Log,
+    store: RecordStore,
+    partition: int,
+    context_digest: Callable[[Record], str],
+    only: Callable[[str], bool] = lambda owner: True,
 ) -> list[str]:
-    """Folds read a record store through its index, so that must agree with the log too."""
+    """Folds read a record store through its index, so that must agree with the log too.
+
+    Two records of a served context count as one if `context_digest` gives them the same value.
+    """
     log.sync()
     early = store.head
     due, erased = defaultdict[str, set[str]](set), set[str]()
@@ -74,7 +81,7 @@ def mirror_problems(
         if isinstance(event, Control):
             controls.add(record.digest)
         elif isinstance(event, ContextServed):
-            contexts.add(_timeless(record))
+            contexts.add(context_digest(record))
     log.sync()
     head, problems = store.head, []
     for _, record in store.controls(0, head):
@@ -90,18 +97,12 @@ def mirror_problems(
                 seq <= early
                 and not copied
                 and digest not in due[owner]
-                and _timeless(record) not in contexts
+                and context_digest(record) not in contexts
             ):
                 extra.add(digest)
         problems += list((extra | (due[owner] - held)) - erased)
     count = len(problems) + len(controls)
     return [f"{count} record(s) in {store.path} differ from the log"] if count else []
-
-
-def _timeless(record: Record) -> str:
-    """The first release could append a context twice under one key. A mirror that saw both keeps
-    both, and they differ only in time."""
-    return record._replace(time=0).digest
 
 
 def _read(record: Record) -> tuple[str, Event | None]:

@@ -42,8 +42,6 @@ class Folder:
         self.path = path
         self.log, self.projections = path / "log.sqlite", path / "projections"
         self.control, self.shards = path / "control.sqlite", path / "shards"
-        self.mirror = path / "mirror.sqlite"
-        """The first release's copy of the whole log."""
         self._lock = FileLock(path / "lock", thread_local=False)
 
     def acquire(self, *, serving: bool = False) -> None:

@@ -7,6 +7,7 @@ from turnlog.language.rules import RulesExtractor
 from turnlog.language.summaries import ExtractiveWriter
 from turnlog.log.contract import Log
 from turnlog.log.sqlite import SqliteLog
+from turnlog.migrations.record_store import clear_free_space
 from turnlog.node import plugins
 from turnlog.node.folder import SHARDED, Folder
 from turnlog.projections.vectors.embedder import load_embedder
@@ -36,13 +37,16 @@ def with_remembered(settings: Settings, folder: Folder) -> Settings:
 
 
 def open_log(settings: Settings, folder: Folder) -> Log:
+    clear_free_space(folder.log)
     if settings.kafka is None:
         return SqliteLog(folder.log)
     from turnlog.log.kafka.log import KafkaLog
+    from turnlog.migrations import whole_log
 
     keys = _keys_of_unused_log(folder) if folder.log.exists() else []
     log = KafkaLog(settings, folder.control)
     try:
+        whole_log.discard(folder.path, log)
         log.append(keys)
         folder.remember(format=SHARDED, **{name: getattr(settings, name) for name in _REMEMBERED})
     except BaseException:

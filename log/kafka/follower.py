@@ -54,15 +54,15 @@ class Follower:
     async def check(self, mirrors: Mapping[int, Mirror]) -> None:
         """Make sure that the topic is the one that was mirrored, with all that it had."""
         name = self._topics.events
-        held = [(one, one.positions) for one in mirrors.values()]
+        held = [(mirror, mirror.position) for mirror in mirrors.values()]
         topic = await self._admin.known_topic(name)
         if topic.id != self._topic_id:
             raise WrongLogError(f"{name} was deleted and made again: restore it from a backup")
         if len(topic.leaders) != self._settings.kafka_partitions:
             raise WrongLogError(f"partitions were added to {name}, whose count is fixed")
         ends = await self._admin.offsets(name, LATEST)
-        for mirror, positions in held:
-            if any(position > ends[p] for p, position in positions.items()):
+        for mirror, position in held:
+            if position > ends[mirror.partition]:
                 raise WrongLogError(f"{name} has lost records that {mirror.store.path} holds")
             if mirror.target is None:
                 mirror.target = ends[mirror.partition]

@@ -89,8 +89,9 @@ class KafkaLog:
         """Return once the mirrors, or the filtered ones alone, have what was there at first."""
         self._loop.call(self._mirrors.catch_up(filtered=shared), patient=True)
 
-    def discard(self, mirror: Path) -> None:
-        self._loop.call(self._mirrors.discard(mirror), patient=True)
+    def ends(self) -> dict[int, int]:
+        """By partition, the offset that the next record will get."""
+        return self._loop.call(self._admin.offsets(self.topics.events, LATEST), patient=True)
 
     def append(self, entries: Sequence[Entry]) -> None:
         if any(entry.origin for entry in entries):

@@ -24,24 +24,18 @@ class Mirror:
         self, path: Path, topic: str, topic_id: str, partition: int, only: Filter | None = None
     ) -> None:
         self.store = RecordStore(path, synced=False)
-        meta = self.store.meta()
-        if meta.get("topic", None if self.store.head else topic_id) != topic_id:
+        try:
+            require_copy_of(self.store, topic, topic_id)
+        except StorageError:
             self.store.close()
-            raise StorageError(
-                f"{path} is a copy of another log than this cluster's {topic}: "
-                "check kafka and kafka_prefix, or use an empty data folder"
-            )
+            raise
+        meta = self.store.meta()
         self.partition, self._topic_id, self._only = partition, topic_id, only
-        self.positions: dict[int, int] = dict(json.loads(meta.get("positions", "[]")))
-        """The first release kept every partition in one mirror."""
+        self.position: int = dict(json.loads(meta.get("positions", "[]"))).get(partition, 0)
         self.created_with: str | None = meta.get("partitions")
         """The partition count that the log was first used with."""
         self.target: int | None = None
         """Where the partition ended when this process began to follow it."""
-
-    @property
-    def position(self) -> int:
-        return self.positions.get(self.partition, 0)
 
     @property
     def caught_up(self) -> bool:
@@ -71,10 +65,18 @@ class Mirror:
         if erased:
             placed = [p for p in placed if p[2] > erased[p[0].owner].get(p[0].key, -1)]
         self.store.write(placed, meta)
-        self.positions, self.created_with = {self.partition: position}, created_with
+        self.position, self.created_with = position, created_with
 
     def _keeps(self, value: bytes) -> bool:
         return self._only is None or self._only(*wire.address_of(value))
+
+
+def require_copy_of(store: RecordStore, topic: str, topic_id: str) -> None:
+    if store.meta().get("topic", None if store.head else topic_id) != topic_id:
+        raise StorageError(
+            f"{store.path} is a copy of another log than this cluster's {topic}: "
+            "check kafka and kafka_prefix, or use an empty data folder"
+        )
 
 
 def check(path: Path) -> None:

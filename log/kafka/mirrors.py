@@ -72,16 +72,6 @@ class Mirrors:
             if len(kept) < len(follower.mirrors):
                 follower.follow(_by_partition(kept))
 
-    async def discard(self, path: Path) -> None:
-        """Delete a mirror that is not followed, once it is certain that Kafka has all it holds."""
-        mirror.check(path)
-        old = self.open(path, 0)
-        try:
-            await self._whole.check({0: old})
-        finally:
-            old.store.close()
-        mirror.delete(path)
-
     async def sync(self, partitions: Collection[int] | None, seconds: float) -> None:
         """None stands for every partition that has caught up."""
         self.require_followable()

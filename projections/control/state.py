@@ -14,7 +14,7 @@ from turnlog.schemas.results import Key, NodeInfo
 from turnlog.schemas.times import from_micros
 
 WHOLE_LOG = "all"
-"""The one shard of a node of the first release."""
+"""The shard of a node whose registration lists none. Receipts wait for it in every partition."""
 
 
 def shard_name(partition: int, *, shared: bool = False) -> str:

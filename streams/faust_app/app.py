@@ -14,20 +14,13 @@ from turnlog.log.kafka.clients import connection, mute_libraries
 from turnlog.log.kafka.topics import Topics
 from turnlog.schemas.errors import StorageError
 from turnlog.schemas.settings import Settings
-from turnlog.streams.faust_app.assignment import (
-    Assignment,
-    BesideFirstRelease,
-    Membership,
-    read,
-    remind,
-)
+from turnlog.streams.faust_app.assignment import Assignment, Membership, read, remind
 from turnlog.streams.faust_app.transport import FAUST_LOG, Consumer, Fetch, Wiring
 
 
 class Work(Protocol):
     membership: Membership
     last: Assignment
-    beside_first_release: bool
 
     async def record(self, fetch: Fetch) -> None: ...
 
@@ -82,12 +75,11 @@ class App:
         self._faust.boot_strategy = _Boot(self._faust)
         self._faust.finalize()
         assignor = self._faust.assignor
-        joining = BesideFirstRelease(assignor) if work.beside_first_release else assignor
-        wiring = Wiring(settings, topics, work.membership.pattern(topics), joining, self)
+        wiring = Wiring(settings, topics, work.membership.pattern(topics), assignor, self)
         self._consumer = self._faust.consumer = Consumer(wiring, self._faust)
         self._inboxes = self._faust.channel()
         self._faust.agent(self._inboxes, name="record")(self._record)
-        self._reminder = remind(assignor, topics, work.last)
+        remind(assignor, topics, work.last)
         self._faust.on_partitions_assigned.connect(self._assigned)
         self._faust.on_partitions_revoked.connect(self._revoked)
         mute_libraries()
@@ -130,8 +122,8 @@ class App:
 
     async def _assigned(self, _app: Any, /, *args: Any, **_: Any) -> None:
         assignor = self._faust.assignor
-        assignment = read(assignor, self._topics, args[0], self._reminder)
-        self._reminder = remind(assignor, self._topics, assignment)
+        assignment = read(assignor, self._topics, args[0])
+        remind(assignor, self._topics, assignment)
         self._work.assign(assignment, self._consumer.member)
 
     async def _revoked(self, *_args: Any, **_: Any) -> None:

@@ -11,7 +11,6 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
-from aiokafka.errors import InconsistentGroupProtocolError
 
 from turnlog.log.kafka import wire
 from turnlog.log.kafka.clients import THREAD, T, describe, new_loop, wind_down
@@ -56,7 +55,6 @@ class FaustEngine:
         """The partitions to work for. There are none while the group rebalances."""
         self.last = Assignment()
         """What to ask the group for, also after a restart."""
-        self.beside_first_release = False
         self._settings, self._log, self._datadir = settings, log, datadir
         self._record, self._changed = record, changed
         self._member_file, self._last_file = datadir / "member", datadir / "assignment.json"
@@ -173,10 +171,6 @@ class FaustEngine:
             try:
                 self._dismiss_last_member()
                 self._live()
-            except InconsistentGroupProtocolError:
-                self.beside_first_release = not self.beside_first_release
-                _log.info("the group goes by another protocol's name, so this node tries that")
-                self._stopping.wait(0.2)
             except (Exception, asyncio.CancelledError) as error:
                 self._report("run Faust", error)
                 self._stopping.wait(1)

@@ -33,7 +33,7 @@ _TRIES = 5
 class Cluster:
     """Where no other node can answer for a partition, this one borrows it: it takes the shard
     without the group having given it. So it does for a command on a folder that no server holds,
-    and while a worker of the first release is in the group."""
+    and for a partition whose owner it cannot address."""
 
     def __init__(
         self,

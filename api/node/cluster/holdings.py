@@ -15,6 +15,7 @@ from turnlog.log.kafka import mirror
 from turnlog.log.kafka.log import KafkaLog
 from turnlog.log.kafka.mirror import Mirror
 from turnlog.log.record_store import RecordStore
+from turnlog.migrations import whole_log
 from turnlog.node.folder import Folder
 from turnlog.projections.control.state import ControlState, shard_name
 from turnlog.projections.shard import Shard, Shards
@@ -46,11 +47,6 @@ class Holdings:
 
     def reopen(self) -> None:
         """Those of the last run, until the group says otherwise."""
-        if self._folder.mirror.exists():
-            logger.info("deleting this node's copy of the whole log: it now keeps only its shards")
-            self._log.discard(self._folder.mirror)
-        for leftover in _unsharded(self._folder):
-            _delete(leftover)
         whole, shared = list[int](), list[int]()
         for path in self._folder.shards.glob("*/"):
             partition = path.name.removeprefix("shared-")
@@ -152,18 +148,13 @@ def vacate(folder: Folder, log: Log, control: ControlState) -> None:
         return
     folder.acquire()
     try:
-        mirror.delete(folder.mirror)
-        for path in [*folder.shards.glob("*/"), *_unsharded(folder)]:
+        whole_log.delete(folder.path)
+        for path in list(folder.shards.glob("*/")):
             _delete(path)
         log.append([encode(NodeRegistered(known.id, known.role, ()), "", SYSTEM)])
         logger.info("deleted the shards of %s, on which no worker runs", folder.path)
     finally:
         folder.release()
-
-
-def _unsharded(folder: Folder) -> list[Path]:
-    """The first release's projections of the whole log."""
-    return list(folder.path.glob(f"{folder.projections.name}*"))
 
 
 def _delete(path: Path) -> None:

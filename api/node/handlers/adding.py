@@ -11,10 +11,10 @@ import msgspec
 from msgspec.structs import replace
 from pydantic import PlainSerializer, PlainValidator
 
+from turnlog.migrations.repeats import same_turn
 from turnlog.node.handlers.caller import Caller, handles
 from turnlog.projections.user.resending import Message, resent
 from turnlog.projections.user.state import CONFLICT, UserState
-from turnlog.schemas.citations import without_citations
 from turnlog.schemas.codec import Entry, encode, random_id
 from turnlog.schemas.commands import INNER, Command
 from turnlog.schemas.content import full_text, likeness, spoken_text
@@ -89,13 +89,6 @@ def _add(caller: Caller, command: _AddTurns) -> _Added:
     return _Added(dict(zip(indexes, call.ids, strict=True)), refused)
 
 
-def _same(stored: Turn, sent: Turn) -> bool:
-    """An import by an earlier release kept ChatGPT's citation markers."""
-    if isinstance(stored.content, str) and stored.content != sent.content:
-        stored = replace(stored, content=without_citations(stored.content))
-    return stored.same_as(sent)
-
-
 class _Call:
     def __init__(self, caller: Caller, sent: Sequence[Sent]) -> None:
         self.ids = [one.turn.id or random_id() for one in sent]
@@ -113,7 +106,7 @@ class _Call:
             episode = state.turns.get(event.id)
             first = episode.turn if episode else fresh.get(event.id)
             redacted = state.erasure_filter.redacted(event.id)
-            if index in repeats or redacted or (first is not None and _same(first, event.turn)):
+            if index in repeats or redacted or (first is not None and same_turn(first, event.turn)):
                 known += 1
             elif first is None and state.erasure_filter.erased(event.id):
                 erased += [index] * (id_from is None)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from turnlog.log import backup, seal
+from turnlog.migrations.repeats import context_digest
 from turnlog.node.handlers.caller import Caller, handles, joined
 from turnlog.node.node import Node
 from turnlog.node.scan import scan
@@ -41,10 +42,11 @@ def living_records(caller: Caller) -> Iterator[Record]:
 
 def mirror_problems(node: Node) -> list[str]:
     """Of the copies on this node. Embedded, the record store is checked against its own index."""
-    log = node.log
-    problems = seal.mirror_problems(log, log.store, 0, SYSTEM.__eq__) if node.cluster else []
-    for shard in (one for one in node.shards if not one.shared):
-        problems += seal.mirror_problems(log, shard.store, shard.partition)
+    log, check = node.log, seal.mirror_problems
+    problems = check(log, log.store, 0, context_digest, SYSTEM.__eq__) if node.cluster else []
+    for shard in node.shards:
+        if not shard.shared:
+            problems += check(log, shard.store, shard.partition, context_digest)
     return problems
 
 

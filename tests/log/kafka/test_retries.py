@@ -71,7 +71,7 @@ def test_a_retried_context_is_replayed_and_every_copy_is_erased(site, broker, lo
     first, second = in_store(log, store, context.id)
     assert first.key != second.key
 
-    # The first release did reuse the key, and its mirrors must replay too.
+    # Format 1 did reuse the key, and its mirrors must replay too.
     site.produce("events", second.value, key=second.key, partition=second.partition)
     assert len(in_store(log, store, context.id)) == 3
     assert run(memory, commands.Replay()).counts["episodes"] == 1

@@ -124,7 +124,7 @@ def test_a_callers_own_token_counter_is_used_for_any_user(site):
 
 
 def test_nodes_on_the_loopbacks_of_two_machines_each_hold_everything(site, monkeypatch):
-    """So a deployment of the first release works on, until it is given `peer_host`."""
+    """So a deployment works before it is given `peer_host`."""
     monkeypatch.setattr(members, "_MACHINE", "another")
     site.set(standbys=0)
     one, two = site.open("a"), site.open("b")

@@ -1,12 +1,9 @@
-"""Upgrading nodes that each held the whole log, one at a time."""
+"""Opening the folder of a Kafka node of format 1, which held the whole log."""
 
-import asyncio
 import json
-import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
-from aiokafka import AIOKafkaConsumer
 from support.kafka import eventually, files_holding
 from support.kafka_nodes import complete, node_of, turn
 from support.memory import values
@@ -21,7 +18,7 @@ USERS = [f"user-{n}" for n in range(12)]
 
 
 def leave_old_folder(site, memory, name, **meta):
-    """As the first release left it: registered with no shards, and mirroring everything."""
+    """As format 1 left it: registered with no shards, and mirroring everything."""
     log, folder = node_of(memory).log, site.path / name
     log.append([encode(NodeRegistered(name, "serve"), "", SYSTEM)])
     (folder / "projections").mkdir(parents=True)
@@ -59,39 +56,3 @@ def test_an_old_mirror_that_kafka_could_not_replace_is_kept(site, meta):
     with pytest.raises(StorageError, match=r"another log|lost records"):
         site.open("old")
     assert "mirror.sqlite" in files_holding(site.path / "old", "Zanzibar")
-
-
-@contextmanager
-def old_worker(site):
-    """It joins as the first release did, and does none of its work."""
-    joined, leaving = threading.Event(), threading.Event()
-    options = {"bootstrap_servers": site.settings["kafka"], "heartbeat_interval_ms": 200}
-
-    async def run():
-        group = site.settings["kafka_prefix"]
-        async with AIOKafkaConsumer(site.topic("wakeups"), group_id=group, **options) as consumer:
-            joined.set()
-            while not leaving.is_set():
-                await consumer.getmany(timeout_ms=100)
-
-    thread = threading.Thread(target=lambda: asyncio.run(run()))
-    thread.start()
-    try:
-        assert joined.wait(60)
-        yield
-    finally:
-        leaving.set()
-        thread.join()
-
-
-def test_nodes_hold_everything_until_the_last_old_worker_has_left(site):
-    site.set(standbys=0)
-    site.open("a").close()
-    with old_worker(site):
-        one, two = site.open("a"), site.open("b")
-        one.add([turn(user, "I live in Oslo.") for user in USERS])
-        assert two.users() == sorted(USERS)
-        assert {shard.owner for shard in one.shards()} == {None}
-        assert site.shards_on_disk("a") == site.shards_on_disk("b") == {0, 1, 2, 3}
-    site.settle(one, "a", "b")
-    assert [values(two, user) for user in USERS] == [["Oslo"]] * len(USERS)
