@@ -21,7 +21,8 @@ from turnlog.schemas.errors import FolderInUseError, InvalidInputError, TurnlogE
 _HOST = "127.0.0.1"
 _START_SECONDS = 120
 _STOP_SECONDS = 15
-_JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dlog4j2.level=WARN"]
+_HEAP = ["-Xms256m", "-Xmn128m", "-Xmx512m"]  # a start then needs few collections
+_JVM = [*_HEAP, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dlog4j2.level=WARN"]
 _DEFAULTS = {
     "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",

@@ -1,6 +1,7 @@
 """The HTTP client behind `Memory.connect`."""
 
 import os
+import ssl
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -40,12 +41,13 @@ class Remote:
         if not (key and key.isascii() and key.isprintable()):
             raise errors.AuthenticationError("the API key is empty, or is not printable ASCII")
         headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        base = _base(url)
         self._client = partial(
             httpx.Client,
-            base_url=_base(url),
+            base_url=base,
             headers=headers | ({TENANT_HEADER: tenant} if tenant else {}),
             timeout=httpx.Timeout(None, connect=10),
-            verify=httpx.create_ssl_context(),
+            verify=_trust(base),
             trust_env=tenant is None,  # a folder's own server is never behind a proxy
         )
         self._connect()
@@ -156,6 +158,13 @@ class Remote:
             cause = type(error).__name__
             raise errors.StorageError(f"cannot reach {self._where}: {cause}") from None
         return reply
+
+
+def _trust(base: httpx.URL) -> ssl.SSLContext:
+    """Loading the authorities takes longer than most calls. Plain HTTP gets a context with none."""
+    if base.scheme == "https":
+        return httpx.create_ssl_context()
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _base(url: str) -> httpx.URL:

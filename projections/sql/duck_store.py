@@ -16,7 +16,7 @@ import duckdb
 import msgspec
 import pyarrow as pa
 
-from turnlog.projections.columns import COUNT, TEXT, to_arrow
+from turnlog.projections.columns import COUNT, TEXT, TIME, to_arrow
 from turnlog.projections.guard import patterns as guard
 from turnlog.projections.sql import parts
 from turnlog.projections.sql.holding import file_holding, tables_holding
@@ -38,6 +38,15 @@ QUIET = "SET enable_progress_bar = false"
 """Or DuckDB draws on the standard output of a notebook or a REPL that uses turnlog."""
 _OWNERS = pa.schema([("owner", TEXT), ("seq", COUNT), ("tally", pa.binary())])
 _STALE = pa.schema([("owner", TEXT), ("unit", TEXT), ("seq", COUNT)])
+_TYPES = {
+    TEXT: "TEXT",
+    TIME: "TIMESTAMPTZ",
+    COUNT: "BIGINT",
+    pa.float64(): "DOUBLE",
+    pa.bool_(): "BOOLEAN",
+    pa.binary(): "BLOB",
+    pa.list_(TEXT): "TEXT[]",
+}
 COMPRESSED = True
 """Compression hides text from a byte scan, so tests of erasure turn it off."""
 _ROWS_PER_COMMIT = 40_000
@@ -211,7 +220,8 @@ class DuckStore(Follower):
     def _create(self) -> None:
         self._db.begin()
         for name, schema in {**SCHEMAS, "owners": _OWNERS}.items():
-            self._with(schema.empty_table(), f"CREATE TABLE {name} AS FROM given")
+            columns = ", ".join(f'"{column.name}" {_TYPES[column.type]}' for column in schema)
+            self._db.execute(f"CREATE TABLE {name} ({columns})")
         self._db.execute(VIEWS)
         self._db.execute(parts.TABLES)
         self._db.execute("CREATE TABLE progress (version TEXT, journal TEXT, position BIGINT)")
