@@ -6,14 +6,19 @@ INSTALL := $(BIN)/python -m pip install --quiet --config-settings editable_mode=
 
 SCENARIOS ?= tests/language/rules/scenarios.json
 WITH_OLLAMA := PATH="$$PATH:$(CURDIR)/.venv/ollama/bin"
+# Without cached bytecode, each of the tests' processes would compile turnlog again.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 
-.PHONY: demo test lint eval-local test-model ollama
+.PHONY: demo check test lint eval-local test-model ollama
 
 demo: .venv/base-$(SOURCES)
 	$(BIN)/turnlog demo
 
+check: lint
+	$(PYTEST) --numprocesses 3 --dist worksteal -m 'not kafka and not browser and not model' $(ARGS)
+
 test: .venv/dev-$(SOURCES) $(if $(CI),test-model)
-	$(BIN)/pytest --numprocesses 4 --dist loadgroup $(ARGS)
+	$(PYTEST) --numprocesses 4 --dist loadgroup $(ARGS)
 
 lint: .venv/dev-$(SOURCES)
 	$(BIN)/ruff check .

@@ -1,4 +1,6 @@
+import gc
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -13,13 +15,44 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith(("TURNLOG_", "ANTHROPIC_", "OPENAI_"))]:
     del os.environ[name]
 
+NEEDS = {"broker": "kafka", "browser": "browser", "embedded_chat": "model", "model": "model"}
+"""A test that uses one of these fixtures, however indirectly, gets its marker."""
+
+
+def pytest_configure(config):
+    from support import forks
+
+    if not hasattr(config, "workerinput"):  # xdist's workers share their parent's
+        config.add_cleanup((stack := ExitStack()).close)
+        stack.enter_context(forks.serving())
+    forks.use_in_product()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The frameworks' modules are a million objects, which no collection need look at again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _fixtures(item):
+    """A parameter called `fixture` names one more."""
+    named = item.callspec.params.get("fixture") if hasattr(item, "callspec") else None
+    return {*item.fixturenames, named}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Kafka tests mostly wait. Under xdist they go to two processes, each with one broker, and
-    the longest of them goes first."""
-    items.sort(key=lambda item: "test_a_short_run" not in item.name)
+    the longest tests go first, so that no process is left with one at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("soak"))
     for item in items:
+        for fixture in NEEDS.keys() & _fixtures(item):
+            item.add_marker(NEEDS[fixture])
         if item.get_closest_marker("kafka"):
             folder = item.path.relative_to(Path(__file__).parent).parts[0]
             item.add_marker(pytest.mark.xdist_group(f"kafka-{folder in ('api', 'ops')}"))

@@ -37,6 +37,7 @@ def page(name):
     return (ROOT / "docs" / name).read_text()
 
 
+@pytest.mark.model
 @pytest.mark.parametrize(
     "file", [file for file in PAGES if pages.blocks(file.read_text())], ids=_name
 )

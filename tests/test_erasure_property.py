@@ -180,6 +180,7 @@ def plain(monkeypatch):
     monkeypatch.setattr(parts, "PART_BYTES", 400_000)
 
 
+@pytest.mark.soak
 def test_on_the_embedded_log(tmp_path):
     options = {"embedder": "none", "extractor": Stating(), "purge_seconds": 1}
     with Memory.open(tmp_path, **options) as memory:
@@ -191,6 +192,7 @@ def test_on_the_embedded_log(tmp_path):
 
 @pytest.mark.kafka
 @pytest.mark.timeout(900)
+@pytest.mark.soak
 def test_on_kafka_with_two_nodes(site, broker):
     site.settings["purge_seconds"], extractor = 1, Stating()
     one, other = (site.open("one", tenant=t, extractor=extractor) for t in ("default", "other"))

@@ -1,7 +1,7 @@
 import subprocess
-import sys
 from pathlib import Path
 
+from support import forks
 from support.claude_stub import isolated_stub
 
 from turnlog import Memory
@@ -12,7 +12,7 @@ AGENT = Path(__file__).parents[1] / "examples" / "chat_agent.py"
 def test_the_chat_agent_remembers_within_a_session_and_after_it(monkeypatch, tmp_path):
     def chat(lines):
         done = subprocess.run(
-            [sys.executable, AGENT, "ana"],
+            [forks.python(), AGENT, "ana"],
             input=lines,
             cwd=tmp_path,
             capture_output=True,
@@ -33,7 +33,7 @@ def test_the_chat_agent_keeps_no_answer_that_was_cut_off(monkeypatch, tmp_path):
     with isolated_stub(monkeypatch, tmp_path) as stub:
         monkeypatch.setenv("TURNLOG_EMBEDDER", "none")
         stub.fail("max_tokens")
-        command = [sys.executable, AGENT, "ana"]
+        command = [forks.python(), AGENT, "ana"]
         done = subprocess.run(command, input=b"Hello.\n", cwd=tmp_path, capture_output=True)
         assert (done.returncode, done.stdout) == (0, b"") and b"max_tokens" in done.stderr
         with Memory.open(tmp_path / "memory") as memory:

@@ -26,6 +26,7 @@ FOLDERS = {
 }
 
 
+@pytest.mark.model
 def test_the_wheel_is_whole_and_runs_beside_another_schemas_module(tmp_path):
     source, ignored = tmp_path / "source", shutil.ignore_patterns("__pycache__", "Dockerfile")
     for folder in FOLDERS:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 from support.memory import values
 
 FORKING = """
@@ -53,6 +54,7 @@ def test_forked_workers_share_a_served_folder(served):
         assert [values(memory, f"u{n}") for n in range(3)] == [[f"Firm{n}"] for n in range(3)]
 
 
+@pytest.mark.model
 def test_a_script_that_exits_without_closing_reports_no_damage(tmp_path):
     from turnlog import Memory
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
@@ -11,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 from turnlog import ConflictError, Memory
 from turnlog.schemas.commands import Replay
 
+pytestmark = pytest.mark.soak
 USERS = ["ana", "bo"]
 SENTENCES = [
     "I live in Oslo.",

@@ -110,7 +110,7 @@ def on_disk(folder, text):
 def files_holding(folder, *needles):
     """Text or bytes. Another process looks, as closing a file drops its locks."""
     wanted = [(one.encode() if isinstance(one, str) else one).hex() for one in needles]
-    command = [sys.executable, "-I", "-c", _SEARCH, folder, *wanted]
+    command = [sys.executable, "-IS", "-c", _SEARCH, folder, *wanted]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
 
 

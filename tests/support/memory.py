@@ -6,6 +6,7 @@ import threading
 from contextlib import closing, contextmanager
 
 import pytest
+from support import forks
 
 from turnlog import Memory
 from turnlog.node.folder import Folder
@@ -48,7 +49,7 @@ def serving(folder, **settings):
 
 def cli(*arguments, check=True, env=None, **options):
     done = subprocess.run(
-        [*TURNLOG, *map(str, arguments)],
+        [forks.python(), "-m", "turnlog", *map(str, arguments)],
         capture_output=True,
         text=True,
         env={**os.environ, "TURNLOG_EMBEDDER": "none", **(env or {})},

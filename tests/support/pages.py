@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from support import forks
+
 TODAY = "2026-12-27"
 """The day on which the pages' output was printed. It stands for the day of any run."""
 
@@ -121,13 +123,14 @@ def _assertion(line):
 
 
 def _start(language, home):
+    programs = forks.programs(), Path(sys.executable).parent, os.environ["PATH"]
     env = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PATH": os.pathsep.join(map(str, programs)),
         "PYTHONUNBUFFERED": "1",
         "ANTHROPIC_API_KEY": "unused",
         "ANTHROPIC_BASE_URL": "http://127.0.0.1:1",  # so that no example reaches the real API
     }
-    command = ["bash", "-c", _BASH] if language == "sh" else [sys.executable, "-c", _PYTHON]
+    command = ["bash", "-c", _BASH] if language == "sh" else [forks.python(), "-c", _PYTHON]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.Popen(command, cwd=home, env=env, text=True, **pipes)
 

@@ -37,5 +37,5 @@ class HashEmbedder:
 
 def files_holding(folder, needle):
     needle = needle.encode() if isinstance(needle, str) else needle
-    scan = [sys.executable, "-c", _SCAN, str(folder), needle.hex()]
+    scan = [sys.executable, "-IS", "-c", _SCAN, str(folder), needle.hex()]
     return json.loads(subprocess.run(scan, capture_output=True, check=True).stdout)

@@ -2,13 +2,13 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import time
 from contextlib import closing, suppress
 
 import anyio
 import pytest
 from mcp import Client, StdioServerParameters
+from support import forks
 from support.memory import TURNLOG, cli, serving
 
 from turnlog import FolderInUseError, Memory, StorageError
@@ -31,7 +31,7 @@ def data(tmp_path):
 
 def client(data, user="ana"):
     arguments = [*TURNLOG[1:], "mcp", "--user", user, "--data", str(data), *OFFLINE]
-    return Client(StdioServerParameters(command=sys.executable, args=arguments))
+    return Client(StdioServerParameters(command=forks.python(), args=arguments))
 
 
 async def call(session, tool, fails=False, **arguments):

@@ -147,6 +147,7 @@ def _taken(lock):
     return not lock.acquire(blocking=False) or lock.release()
 
 
+@pytest.mark.soak
 def test_replays_among_reads_writes_and_erasures_all_end(tmp_path, pool):
     done = threading.Event()
 

@@ -257,6 +257,7 @@ def test_the_client_sends_awkward_text_or_refuses_it_clearly(server):
             Memory.connect(server.url, api_key=key)
 
 
+@pytest.mark.soak
 def test_schemathesis_finds_no_server_error(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # it leaves caches in the working folder
     with client_of(server, "fuzzed") as http:

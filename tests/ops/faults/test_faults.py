@@ -76,6 +76,7 @@ def test_a_read_that_lags_is_reported(local):
 @pytest.mark.parametrize(
     "log", [pytest.param([], marks=pytest.mark.kafka), ["--embedded"]], ids=["kafka", "embedded"]
 )
+@pytest.mark.soak
 def test_a_short_run_breaks_no_promise(log, tmp_path):
     if not log:
         require_jars()

@@ -14,6 +14,7 @@ from turnlog.projections.vectors.embedder import MAX_CHUNKS, chunks, load_embedd
 from turnlog.schemas.errors import StorageError
 from turnlog.schemas.settings import DEFAULT_EMBEDDER
 
+pytestmark = pytest.mark.model
 NOW = datetime(2026, 6, 17, tzinfo=UTC)
 TURNS = [
     ("user", "I'm allergic to peanuts."),

@@ -5,6 +5,7 @@ from turnlog import Memory
 from turnlog.projections.vectors.reranker import load_reranker
 from turnlog.schemas.errors import InvalidInputError, StorageError
 
+pytestmark = pytest.mark.model
 MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 QUERY = "How tall is the tower?"
 TURNS = [

@@ -12,7 +12,7 @@ from support.memory import values
 from turnlog import Memory
 from turnlog.ops.evaluation.facts import evaluate_facts
 
-SCENARIOS = Path(__file__).parent / "rules/scenarios.json"
+SCENARIOS = Path(__file__).parents[2] / "language/rules/scenarios.json"
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 import asyncio
 import inspect
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
+from support import forks
 from support.memory import values
 
 import turnlog
@@ -169,7 +169,7 @@ def test_the_async_form_has_every_call():
 
 def test_a_second_process_is_told_who_holds_the_folder(local, tmp_path):
     code = f"import turnlog; turnlog.Memory.open({str(tmp_path / 'memory')!r})"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    done = subprocess.run([forks.python(), "-c", code], capture_output=True, text=True)
     assert "in use by" in done.stderr and "turnlog serve" in done.stderr
     with pytest.raises(FolderInUseError, match="other settings"):
         Memory.open(tmp_path / "memory", embedder="none", cache_mb=1)

@@ -99,6 +99,7 @@ def test_verify_names_what_differs_and_replay_mends_it(folder):
         assert replay(memory, verify=True).problems == []
 
 
+@pytest.mark.model
 def test_a_replay_can_change_the_embedder(folder):
     with Memory.open(folder, embedder="none") as memory:
         replay(memory, embedder="Xenova/all-MiniLM-L6-v2")

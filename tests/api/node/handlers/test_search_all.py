@@ -91,6 +91,7 @@ def test_an_erasure_hides_at_once_and_crowds_out_nobody(tmp_path):
         assert sum(table.count_rows() for table in tables(tmp_path)) == 101
 
 
+@pytest.mark.model
 def test_meaning_finds_what_shares_no_word(tmp_path):
     with Memory.open(tmp_path, embedder="Xenova/all-MiniLM-L6-v2") as memory:
         memory.add("I like chess.", user_id="ana")

@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 from playwright.sync_api import expect
+from support import forks
 from support.console import ADMIN, opened
-from support.memory import TURNLOG, cli, values
+from support.memory import cli, values
 
 from turnlog import Memory
 
@@ -21,13 +22,15 @@ class Process:
     def start(self, *options):
         port = self.url.rpartition(":")[2]
         arguments = "serve", "--data", self.folder, "--port", port, "--embedder", "none", *options
-        self.process = subprocess.Popen([*TURNLOG, *arguments], stderr=subprocess.PIPE, text=True)
+        command = [forks.python(), "-m", "turnlog", *arguments]
+        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         found = (re.search(r"http://[\d.:]+\d", line) for line in self.process.stderr)
         self.url = next(filter(None, found))[0]
 
     def stop(self):
-        with self.process:
+        if self.process.returncode is None:
             self.process.kill()
+            self.process.communicate()
 
     def connect(self, tenant):
         return Memory.connect(self.url, api_key=self.key("admin", tenant))
