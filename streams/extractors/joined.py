@@ -1,12 +1,13 @@
 """The rules and a model together: all that the rules find, and what the model can add."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from turnlog.language.attributes import USUAL_NAMES
 from turnlog.language.detection import is_english
 from turnlog.language.rules.own_words import own_words
+from turnlog.language.signs import tells_of_change
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.extraction import BadReplyError, Batch, Extractor
 from turnlog.schemas.logs import logger
@@ -15,25 +16,6 @@ from turnlog.schemas.values import normal, overlaps, topic
 
 _TRIES = 2
 _HEDGED = 0.5
-_CHANGE = re.compile(
-    r"\b(?:now|nowadays|these days|no longer|any ?more|since|switch|chang|mov(?:e[ds]?|ing)\b|reloc"
-    r"|settl|start|join|becam|promot|hired|turned|actually|meant|instead|new (?:job|home|name))",
-    re.I,
-)
-_RULES_NAME = {
-    synonym: attribute
-    for attribute, synonyms in {
-        "home": "city town home_city current_city residence lives_in",
-        "employer": "company workplace works_at works_for",
-        "occupation": "job job_title profession",
-        "allergies": "allergy allergic_to",
-        "languages": "language speaks",
-        "pets": "pet",
-        "hobbies": "hobby",
-        "vehicle": "car",
-    }.items()
-    for synonym in synonyms.split()
-}
 
 
 class JoinedExtractor:
@@ -80,7 +62,7 @@ def _in_rules_terms(claim: Claim, batch: Batch) -> Claim:
     """One matter needs one attribute, or a new value would not replace the old."""
     if any(fact.attribute == claim.attribute for fact in batch.facts):
         return claim
-    return replace(claim, attribute=_RULES_NAME.get(claim.attribute, claim.attribute))
+    return replace(claim, attribute=USUAL_NAMES.get(claim.attribute, claim.attribute))
 
 
 def _covers(ruled: Claim, claim: Claim) -> bool:
@@ -117,7 +99,7 @@ def _is_known_otherwise(claim: Claim, ruled: Sequence[Claim], batch: Batch) -> b
 def _displaces(claim: Claim, ruled: Sequence[Claim], batch: Batch) -> bool:
     """Whether it would replace a known value, from English that tells of no change."""
     said = _said(claim, batch)
-    if claim.many or claim.change != "state" or is_english(said) is False or _CHANGE.search(said):
+    if claim.many or claim.change != "state" or is_english(said) is False or tells_of_change(said):
         return False
     values = {
         normal(k.value) for k in _known(claim, ruled, batch) if k.attribute == claim.attribute

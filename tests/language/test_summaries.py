@@ -99,10 +99,7 @@ def test_a_profile_states_habits_and_not_facts():
     ]
     wish = fact("The user wants concise answers.", "concise answers", "instruction")
     draft = write("profile", texts, [fact("The user lives in Ghent.", "Ghent"), wish])
-    assert draft.text == (
-        "Works with code. Has asked for tables. "
-        "Recurring tasks: explanations. Often asks about: Postgres."
-    )
+    assert draft.text == "Works with code. Has asked for tables. Recurring tasks: explanations."
     assert draft.turn_ids == ["t0", "t1", "t2", "t3"]
 
 

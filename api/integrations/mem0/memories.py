@@ -15,7 +15,7 @@ from typing import Any
 
 from turnlog.integrations.base import as_query, to_json
 from turnlog.integrations.mem0.scope import MARK, memory_id, user_of
-from turnlog.integrations.mem0.statements import unextracted
+from turnlog.language.remarks import unextracted
 from turnlog.memory import Memory
 from turnlog.schemas.content import spoken_text
 from turnlog.schemas.documents import MAX_TURN_IDS
