@@ -38,9 +38,7 @@ def version() -> str:
     libraries = sys.byteorder, unicodedata.unidata_version, release_of("pystemmer")
     digest = hashlib.sha256(repr(libraries).encode())
     root = Path(projections.__file__).parent
-    sources = [
-        one for package in (language, schemas) for one in Path(package.__file__).parent.glob("*.py")
-    ]
+    sources = [*Path(language.__path__[0]).glob("*.py"), *Path(schemas.__path__[0]).glob("*.py")]
     sources += [one for name in _FOLDS for one in (root / name).rglob("*.*")]
     for path in sorted(one for one in sources if one.suffix in (".py", ".toml")):
         digest.update(path.read_bytes())
