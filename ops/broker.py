@@ -39,6 +39,8 @@ _DEFAULTS = {
     "log.retention.check.interval.ms": "1000",
     "log.initial.task.delay.ms": "1000",
 }
+SMALL_LOG = {"log.cleaner.dedupe.buffer.size": str(2 << 20)}
+"""For up to about 80,000 records a partition. The cleaner wipes its whole buffer for each pass."""
 
 
 def free_port() -> int:

@@ -192,7 +192,6 @@ def test_on_the_embedded_log(tmp_path):
 
 @pytest.mark.kafka
 @pytest.mark.timeout(900)
-@pytest.mark.soak
 def test_on_kafka_with_two_nodes(site, broker):
     site.settings["purge_seconds"], extractor = 1, Stating()
     one, other = (site.open("one", tenant=t, extractor=extractor) for t in ("default", "other"))

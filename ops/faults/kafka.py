@@ -14,7 +14,7 @@ from turnlog.log.kafka.clients import LoopThread
 from turnlog.log.kafka.sender import Sender
 from turnlog.log.kafka.wire import Message
 from turnlog.node.folder import Folder
-from turnlog.ops.broker import Cluster, free_ports
+from turnlog.ops.broker import SMALL_LOG, Cluster, free_ports
 from turnlog.ops.faults import checker
 from turnlog.ops.faults.processes import Process, Server, until
 from turnlog.ops.faults.rig import Rig
@@ -33,7 +33,7 @@ _LOG, _INBOX = "turnlog.events", "turnlog.inbox"
 class KafkaRig(Rig):
     def __init__(self, folder: Path, seed: int, stack: ExitStack) -> None:
         super().__init__(folder, seed, stack)
-        self._cluster = Cluster(folder / "brokers", free_ports(3))
+        self._cluster = Cluster(folder / "brokers", free_ports(3), SMALL_LOG)
         stack.callback(self._kill_brokers)
         self._cluster.start()
         self.scanned += [self._cluster.folder / f"node-{node}" for node in range(3)]

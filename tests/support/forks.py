@@ -1,7 +1,8 @@
 """A `python` that starts at once, for tests in which a process's start is not the point.
 
 It is a fork of a server that has turnlog loaded, and takes a script, `-m`, `-c` and `-P`. A
-test of what a start loads, or one that needs the process's own id, uses `sys.executable`.
+test of what a start loads, or one that needs the process's own id or freezes it, uses
+`sys.executable`.
 """
 
 import os

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import pytest
 
-from turnlog.ops.broker import Cluster, free_port
+from turnlog.ops.broker import SMALL_LOG, Cluster, free_port
 from turnlog.ops.jars import KAFKA_VERSION, MissingProgramError, java_command
 
-QUICK = {
+QUICK = SMALL_LOG | {
     "log.cleaner.backoff.ms": "200",
     "log.retention.check.interval.ms": "300",
     "log.initial.task.delay.ms": "0",

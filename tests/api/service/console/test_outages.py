@@ -6,9 +6,8 @@ import subprocess
 
 import pytest
 from playwright.sync_api import expect
-from support import forks
 from support.console import ADMIN, opened
-from support.memory import cli, values
+from support.memory import TURNLOG, cli, values
 
 from turnlog import Memory
 
@@ -22,15 +21,13 @@ class Process:
     def start(self, *options):
         port = self.url.rpartition(":")[2]
         arguments = "serve", "--data", self.folder, "--port", port, "--embedder", "none", *options
-        command = [forks.python(), "-m", "turnlog", *arguments]
-        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen([*TURNLOG, *arguments], stderr=subprocess.PIPE, text=True)
         found = (re.search(r"http://[\d.:]+\d", line) for line in self.process.stderr)
         self.url = next(filter(None, found))[0]
 
     def stop(self):
-        if self.process.returncode is None:
+        with self.process:
             self.process.kill()
-            self.process.communicate()
 
     def connect(self, tenant):
         return Memory.connect(self.url, api_key=self.key("admin", tenant))
