@@ -21,7 +21,8 @@ from turnlog.schemas.errors import FolderInUseError, InvalidInputError, TurnlogE
 _HOST = "127.0.0.1"
 _START_SECONDS = 120
 _STOP_SECONDS = 15
-_JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dlog4j2.level=WARN"]
+_HEAP = ["-Xms256m", "-Xmn128m", "-Xmx512m"]  # a start then needs few collections
+_JVM = [*_HEAP, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dlog4j2.level=WARN"]
 _DEFAULTS = {
     "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",
@@ -38,6 +39,8 @@ _DEFAULTS = {
     "log.retention.check.interval.ms": "1000",
     "log.initial.task.delay.ms": "1000",
 }
+SMALL_LOG = {"log.cleaner.dedupe.buffer.size": str(2 << 20)}
+"""For up to about 80,000 records a partition. The cleaner wipes its whole buffer for each pass."""
 
 
 def free_port() -> int:

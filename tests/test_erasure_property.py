@@ -180,6 +180,7 @@ def plain(monkeypatch):
     monkeypatch.setattr(parts, "PART_BYTES", 400_000)
 
 
+@pytest.mark.soak
 def test_on_the_embedded_log(tmp_path):
     options = {"embedder": "none", "extractor": Stating(), "purge_seconds": 1}
     with Memory.open(tmp_path, **options) as memory:
