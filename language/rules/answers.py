@@ -31,23 +31,16 @@ _OPEN = [
         ),
         (r"do you have (?:an? )?(?P<x>pets?|kids|children|siblings|car)", "I have {a} {counted}"),
         (r"wh\w+ language (?:should i|(?:do|would) you \w+ me to) .+", "always reply in {a}"),
-        (
-            r"how many (?P<n>\w+) (?:are|will be) (?:coming|attending|going)",
-            "I am expecting {a} {n}",
-        ),
         (r"(?:(?:do you have|have you got) )?any (?:\w+ )?allergies.*", "I am allergic to {a}"),
         (r"(?:(?:do you have|have you got) )?any dietary .*", "I am {a}"),
         (r"(?:(?:do you have|have you got) )?any (?P<x>\w+)", "I have {a} {counted}"),
         (rf"{_YOU} (?P<x>.+) any(?:thing| [\w ]+)", "{subject}{x} {a}"),
         (rf"how many (?P<n>[\w ]+?) {_YOU} (?P<v>\w+)(?P<x>.*)", "{subject}{v} {a} {n}{x}"),
-        (r"how many (?P<n>[\w ]+?) are (?:on|in) (?P<x>(?:your|the) .+)", "{x} has {a} {n}"),
-        (r"(?:when|what time) does (?P<x>(?:your|the) .+)", "{x}s {on}{a}"),
         (rf"(?:when|what (?:time|day|date)) {_YOU} (?P<x>.+)", "{subject}{x} {on}{a}"),
         (rf"where(?:abouts)? {_YOU} (?P<x>.+)", "{subject}{x} {at}{a}"),
         (rf"(?:what|which|who|how much)(?: [\w ]+?)?? {_YOU} (?P<x>.+)", "{subject}{x} {a}"),
         (r"(?:when|what (?:time|day|date))(?: is|'s) (?P<x>(?:your|the) .+)", "{x} is {on}{a}"),
         (r"(?:what|who|which|how \w+)(?: is|'s| are) (?P<x>(?:your|the) .+)", "{x} is {a}"),
-        (r"(?P<x>your [\w ']{2,30})", "{x} is {a}"),
         (r"do you (?P<x>prefer|use|like|live in|work at) .+ or .+", "I {x} {a}"),
         (r"are you (?P<x>(?:on|in|using) )?.+ or .+", "I am {x}{a}"),
     )
@@ -71,7 +64,7 @@ def question_in(turn: str) -> str | None:
     return re.sub(r"^(where|what|how old) you (are )?", _inverted, words, flags=re.IGNORECASE)
 
 
-def gist(answer: str) -> str:
+def _gist(answer: str) -> str:
     """An answer without its "yes", "well" or "thanks"."""
     said = (
         cue("no").match(answer) or cue("yes").match(answer) or cue("answer_preface").match(answer)
@@ -84,7 +77,7 @@ def statement(question: str, answer: str) -> str | None:
     if answer.count(" ") >= _MOST_WORDS:
         return None
     yes, no = cue("yes").match(answer), cue("no").match(answer)
-    rest = gist(answer)
+    rest = _gist(answer)
     if rest and not cue("no_answer").search(rest):
         if whole := None if no else _open(question, rest):
             return whole

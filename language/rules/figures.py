@@ -6,10 +6,16 @@ from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
-from turnlog.language.dates import Mention, Tense, find_date
+from turnlog.language.dates import TIME_WORDS, Mention, Tense, find_date
 from turnlog.language.rules.grammar import WORDS, cue
 from turnlog.language.rules.stems import key_words
 
+SUFFIXES = {"money": "amount", "date": "date", "time": "time", "number": "number"}
+"""The word that ends an attribute's name, for each measure that has no unit of its own."""
+
+_FIGURE_WORDS = TIME_WORDS | WORDS["numeral"] | WORDS["figure_word"]
+_FIGURE_WORDS |= {f"{day}s" for day in WORDS["weekday"]}
+_DIGIT = re.compile(r"\d")
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _MONTHS = "January February March April May June July August September October November December"
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
@@ -37,20 +43,30 @@ class Figure(NamedTuple):
 def figures(text: str, today: date, tense: Tense = None) -> list[Figure]:
     """In order. `tense` says which "Friday" is meant."""
     found = list(_dates(text, today, tense))
-    for one in found:
-        text = f"{text[: one.start]}{'_' * (one.end - one.start)}{text[one.end :]}"
+    for figure in found:
+        text = f"{text[: figure.start]}{'_' * (figure.end - figure.start)}{text[figure.end :]}"
     for match in cue("figure").finditer(text):
         if measure := _measure(match):
             found.append(Figure(match.start(), match.end(), measure, match[0]))
     return sorted(found)
 
 
+def may_have_figure(text: str) -> bool:
+    return bool(_DIGIT.search(text)) or not _FIGURE_WORDS.isdisjoint(text.lower().split())
+
+
+def without(text: str, found: list[Figure]) -> str:
+    for figure in reversed(found):
+        text = text[: figure.start] + text[figure.end :]
+    return text
+
+
 def spelled_out(text: str, found: list[Figure]) -> str:
     """The text with its dates in a form that stays true on another day."""
-    for one in reversed(found):
-        before = text[: one.start]
-        lead = one.preposition if one.relative and not _GOVERNED.search(before) else ""
-        text = f"{before}{lead}{one.value}{text[one.end :]}"
+    for figure in reversed(found):
+        before = text[: figure.start]
+        lead = figure.preposition if figure.relative and not _GOVERNED.search(before) else ""
+        text = f"{before}{lead}{figure.value}{text[figure.end :]}"
     return text
 
 

@@ -3,13 +3,14 @@
 import hashlib
 from pathlib import Path
 
-from turnlog.language import dates
+from turnlog.language import dates, english, passages, words
 
 
 def fingerprint(folder: Path = Path(__file__).parent) -> str:
-    """Covers the code, the data and the date parser. Line endings make no difference."""
+    """Covers the rules and the language code that they use, whatever their line endings."""
     digest = hashlib.sha256()
     rules = sorted([*folder.rglob("*.py"), *folder.rglob("*.toml")], key=Path.as_posix)
-    for path in (*rules, Path(dates.__file__)):
+    shared = [Path(module.__file__ or "") for module in (dates, english, passages, words)]
+    for path in (*rules, *shared):
         digest.update(f"{path.name}\0{path.read_text('utf-8')}\0".encode())
     return digest.hexdigest()[:8]

@@ -2,17 +2,20 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from turnlog.schemas.claim import FactKind
 
-Extent = Literal["noun", "phrase", "title", "clause", "token"]
+USER = "user"
+
+_SLOT = re.compile(r"\{(-?)([a-z][a-z_:,|]*)(?:=([^{}]+))?\}")
+_LETTERS_ONLY = bytes(byte | 32 if 97 <= byte | 32 <= 122 else 32 for byte in range(256))
 
 
 class Attribute(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -21,11 +24,8 @@ class Attribute(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     text: str
     kind: FactKind = "fact"
     many: bool = False
-    second: bool = False
-    extent: Extent = "noun"
-    accept: tuple[str, ...] = ("any",)
+    accept: tuple[str, ...] = ("noun",)
     refuse: tuple[str, ...] = ()
-    refuse_head: tuple[str, ...] = ()
     weak: bool = False
 
 
@@ -33,56 +33,64 @@ class Attribute(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Slot:
     group: str
     ends: bool
+    exact: bool
+    """Whether the pattern spells the value out, so that it needs no test."""
     choices: tuple[tuple[str, tuple[str, ...]], ...]
     """Attribute names, each with the tests of which a value must pass one."""
 
 
-USER = "user"
-POSSESSIVE = "my"
-
-_VERBS = re.compile(r"^[a-z|()]+ |^.*", re.DOTALL)
-_PLAIN_START = re.compile(r"([a-z]+|\([a-z |]+\)) (?![?*])")
-_SLOT = re.compile(r"\{(-?)([a-z][a-z_:,|]*)(?:=([^{}]+))?\}")
-
-
 @dataclass(frozen=True)
 class Pattern:
+    """An entry of patterns.toml, which explains the fields."""
+
     source: str
     speaker_only: bool = False
-    fallback: bool = False
-    text: str | None = None
+    restate: bool = False
+    after: str | None = None
 
     @cached_property
     def slots(self) -> list[Slot]:
         return [
-            Slot(f"slot{match.start()}", bool(match[1]), tuple(map(_choice, match[2].split("|"))))
-            for match in _SLOT.finditer(self.source)
+            Slot(
+                f"slot{slot.start()}",
+                bool(slot[1]),
+                bool(slot[3]),
+                tuple(map(_choice, slot[2].split("|"))),
+            )
+            for slot in _SLOT.finditer(self.source)
         ]
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
-        def group(match: re.Match[str]) -> str:
-            if match[3]:
-                return rf"(?P<slot{match.start()}>{match[3]})\b"
-            last = match.end() == len(self.source)
-            return f"(?P<slot{match.start()}>{'.+' if last else '[^;:!?]{1,70}?'})"
-
-        return _compile(_SLOT.sub(group, self.source))
+        return _compile(
+            _SLOT.sub(lambda slot: f"(?P<slot{slot.start()}>{slot[3] or '.+?'})", self.source)
+        )
 
 
-@dataclass(frozen=True)
-class Rewrite:
-    """An entry of rewrites.toml."""
+@cache
+def cue(name: str) -> re.Pattern[str]:
+    """A named expression from one of the files of cues."""
+    return _compile(_CUES[name])
 
-    match: str
-    to: str
 
-    @cached_property
-    def regex(self) -> re.Pattern[str]:
-        return _compile(self.match)
+def has_mark(lists: str, text: str) -> bool:
+    """Whether a text has a word or phrase of these lists. It is far quicker than a pattern."""
+    words, phrases = _marks(lists)
+    found = text.encode("ascii", "replace").translate(_LETTERS_ONLY).split()
+    return not words.isdisjoint(found) or any(map(text.lower().__contains__, phrases))
 
-    def apply(self, text: str) -> str:
-        return self.regex.sub(lambda found: self.to.format_map(found.groupdict("")), text, count=1)
+
+def is_one_of_several(role: str) -> bool:
+    """One friend's name does not replace another's, but a new manager's replaces the old one's."""
+    head = role.rpartition(" ")[2]
+    return head in _SEVERAL and head not in WORDS["one_at_a_time"]
+
+
+@cache
+def _marks(lists: str) -> tuple[frozenset[bytes], list[str]]:
+    entries = [entry for name in lists.split() for entry in WORDS[name]]
+    words = frozenset(entry.encode() for entry in entries if entry.isalpha())
+    return words, [entry for entry in entries if not entry.isalpha()]
 
 
 def _load(name: str) -> dict[str, Any]:
@@ -106,76 +114,25 @@ def _any_of(name: str) -> str:
 
 def _compile(source: str) -> re.Pattern[str]:
     def term(match: re.Match[str]) -> str:
-        if match[1] in _CUES:
-            return f"(?:{expand(_CUES[match[1]])})"
-        return _any_of(match[1])
+        return f"(?:{expand(_CUES[match[1]])})" if match[1] in _CUES else _any_of(match[1])
 
     def expand(part: str) -> str:
-        return re.sub(r"(?<!\?P)<([a-z_]+)>", term, re.sub(r"\n\s*", "", part.strip()))
+        return re.sub(r"(?<!\?P)<([a-z_]+)>", term, re.sub(r"\n\s*", "", part.lstrip()))
 
     return re.compile(expand(source), re.IGNORECASE)
 
 
-@cache
-def cue(name: str) -> re.Pattern[str]:
-    """A named expression from cues.toml."""
-    return _compile(_CUES[name])
-
-
-def _patterns(section: str) -> Iterator[tuple[dict[str, Any], Pattern]]:
-    for group in (group for part in _PATTERNS for group in part.get(section, ())):
-        for source in group["match"]:
-            options = {name: value for name, value in group.items() if name not in ("match", "on")}
-            yield group, Pattern(source.strip(), **options)
+def _patterns(section: str) -> Iterator[Pattern]:
+    for group in _PATTERNS[section]:
+        options = {name: value for name, value in group.items() if name != "match"}
+        yield from (Pattern(source.strip(), **options) for source in group["match"])
 
 
 def _by_verb() -> dict[str, list[Pattern]]:
     index: dict[str, list[Pattern]] = {}
-    for _, pattern in _patterns("predicate"):
+    for pattern in _patterns("predicate"):
         for verb in re.split("[ <]", pattern.source)[0].strip("()").split("|"):
             index.setdefault(verb, []).append(pattern)
-    return index
-
-
-def _next_words(words: str) -> list[str]:
-    """The words with which this part of a pattern must start, if it plainly lists them."""
-    match = _PLAIN_START.match(words.replace("an? ", "(a|an) ", 1))
-    return [one.split()[0] for one in match[1].strip("()").split("|")] if match else []
-
-
-@cache
-def _by_next_word(verb: str) -> dict[str, list[Pattern]]:
-    """A verb's patterns, in order, by the word after it. Under "" are those for any other word."""
-    if verb == POSSESSIVE:
-        starts = [(pattern, _next_words(pattern.source)) for pattern in POSSESSIVES]
-    else:
-        starts = [(one, _next_words(_VERBS.sub("", one.source))) for one in PREDICATES[verb]]
-    return {
-        word: [pattern for pattern, words in starts if not words or word in words]
-        for word in {"", *(word for _, words in starts for word in words)}
-    }
-
-
-def candidates(verb: str, rest: str) -> list[Pattern]:
-    """The patterns worth trying on the words after a verb, or after POSSESSIVE."""
-    if verb not in PREDICATES and verb != POSSESSIVE:
-        return []
-    index = _by_next_word(verb)
-    return index.get(rest.partition(" ")[0].lower()) or index[""]
-
-
-def is_one_of_several(role: str) -> bool:
-    """One friend's name does not replace another's, but a new manager's replaces the old one's."""
-    head = role.rpartition(" ")[2]
-    return head in _SEVERAL and head not in WORDS["one_at_a_time"]
-
-
-def _by_trigger(groups: Iterable[dict[str, Any]]) -> dict[bytes, list[int]]:
-    index: dict[bytes, list[int]] = {}
-    for number, group in enumerate(groups):
-        for entry in group["on"].split():
-            for word in WORDS[entry[1:-1]] if entry.startswith("<") else [entry]:
-                index.setdefault(word.encode(), []).append(number)
     return index
 
 
@@ -189,14 +146,8 @@ ATTRIBUTES = msgspec.convert(_load("attributes"), dict[str, Attribute])
 _CUES: dict[str, str] = (
     _load("cues") | _load("cues_figures") | _load("cues_instructions") | _load("cues_context")
 )
-# The order matters: of a verb's patterns, the first that fits wins.
-_PATTERNS = [_load(f"patterns_{topic}") for topic in ("home_work", "personal", "phrases")]
+_PATTERNS = _load("patterns")
 
 PREDICATES = _by_verb()
-POSSESSIVES = [pattern for _, pattern in _patterns("possessive")]
-SENTENCES = [pattern for _, pattern in _patterns("sentence")]
-TRIGGERS = _by_trigger(group for group, _ in _patterns("sentence"))
-
-_REWRITES = _load("rewrites")["rewrite"]
-REWRITES = [Rewrite(entry["match"], entry["to"]) for entry in _REWRITES]
-REWRITE_TRIGGERS = _by_trigger(_REWRITES)
+POSSESSIVES = list(_patterns("possessive"))
+OTHER_CLAUSES = list(_patterns("clause"))

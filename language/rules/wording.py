@@ -4,26 +4,37 @@ import re
 
 from turnlog.language.rules.grammar import ATTRIBUTES, USER, WORDS
 
-_ADVERBS = "|".join(sorted(WORDS["adverb"]))
-_SUBJECT = re.compile(rf"(?:i|we) (?P<adverbs>(?:(?:{_ADVERBS}) )*)(?P<verb>[\w-]+)", re.IGNORECASE)
+_ADVERBS = "|".join(sorted(WORDS["adverb"] | {"never", "no longer"}))
+_VERB = re.compile(rf"((?:(?:{_ADVERBS}) )*)([\w-]+)", re.IGNORECASE)
+_SPEAKER = re.compile(r"(?:i|we) ", re.IGNORECASE)
 _NOT_PAST = {"need", "feed", "exceed", "proceed", "speed", "bleed", "breed", "succeed"}
 _IRREGULAR = {"am": "is", "are": "is", "have": "has", "were": "was", "was": "was"}
+_IRREGULAR |= {"is": "is", "has": "has", "does": "does"}
 _THIRD = {"i am": "they are", "i was": "they were", "myself": "themselves"}
 _THIRD |= {"i": "they", "we": "they", "me": "them", "us": "them", "my": "their", "our": "their"}
-_FIRST_PERSON = re.compile(r"\b(?:I am|I was|I|myself|we|me|us|[Mm]y|our)\b(?![-/.])")
+_FIRST_PERSON = re.compile(r"\b(?:[Ii] am|[Ii] was|[Ii]|myself|we|me|us|my|our)\b(?![-/.])")
 
 
 def third_person(clause: str, name: str | None) -> str:
     """A clause of the speaker's, such as "I weigh 82 kg", as a sentence about them."""
     who = name or "the user"
-    if subject := _SUBJECT.match(clause):
-        verb = subject["verb"].lower()
-        clause = f"{who} {subject['adverbs']}{_agreeing(verb)}{clause[subject.end() :]}"
+    if subject := _SPEAKER.match(clause):
+        clause = f"{who} {agreeing(clause[subject.end() :])}"
     else:
         clause = re.sub(r"\b(?:[Mm]y|[Oo]ur)\b", lambda _: f"{who}'s", clause, count=1)
-    clause = _FIRST_PERSON.sub(lambda word: _THIRD[word[0].lower()], clause)
-    clause = re.sub(r',(["”])$', r"\1", clause)
+    clause = of_others(clause).removesuffix(".")
     return f"{clause if clause.startswith(name or ' ') else clause[0].upper() + clause[1:]}."
+
+
+def of_others(words: str) -> str:
+    """The words with "their" for "my", and so on."""
+    return _FIRST_PERSON.sub(lambda word: _THIRD[word[0].lower()], words)
+
+
+def agreeing(predicate: str) -> str:
+    """What follows "I", as it would follow "she"."""
+    verb = _VERB.match(predicate)
+    return f"{verb[1]}{_agreeing(verb[2].lower())}{predicate[verb.end() :]}" if verb else predicate
 
 
 def _agreeing(verb: str) -> str:
@@ -32,6 +43,8 @@ def _agreeing(verb: str) -> str:
     past = verb in WORDS["irregular_past"] or (verb.endswith("ed") and verb not in _NOT_PAST)
     if past or verb in WORDS["modal"]:
         return verb
+    if verb.endswith("s") and not verb.endswith(("ss", "us")):
+        return verb  # "The user prefers tea" is in the third person already
     if re.search(r"[^aeiou]y$", verb):
         return f"{verb[:-1]}ies"
     return f"{verb}es" if verb.endswith(("s", "sh", "ch", "x", "o")) else f"{verb}s"

@@ -13,11 +13,13 @@ from msgspec.structs import replace
 from turnlog.language.rules import RulesExtractor
 from turnlog.language.rules.linking.known import Known
 from turnlog.language.rules.linking.links import admits_a_slip, correction, link
+from turnlog.language.rules.linking.spellings import respelled
 from turnlog.projections.user.items import Episode, ForgetRequest
 from turnlog.projections.user.state import UserState
 from turnlog.schemas.claim import ANY_ATTRIBUTE, Claim
 from turnlog.schemas.events import Admitted, TurnExtracted
 from turnlog.streams.processors.admit import MAX_CLAIMS
+from turnlog.streams.processors.speakers import Speakers
 
 _MOST_DRAWN = 16
 
@@ -25,6 +27,7 @@ _MOST_DRAWN = 16
 @dataclass
 class _Progress:
     known: Known = field(default_factory=Known)
+    speakers: Speakers = field(default_factory=Speakers)
     through: float = 0
     """The `seq` of the last turn that `known` has learned."""
     checked: int = 0
@@ -42,17 +45,22 @@ def linked(state: UserState, events: Sequence[TurnExtracted]) -> list[TurnExtrac
     if not seqs or not any(event.claims for event in events):
         return list(events)
     progress, last = _resumed(state, min(seqs)), max(seqs)
+    arrived = (step.item for step in state.since(progress.checked))
+    progress.speakers.meet(item for item in arrived if isinstance(item, Episode))
     for step in takewhile(lambda step: step.seq <= last, state.since(progress.through)):
         episode = step.item
         if not isinstance(episode, Episode) or episode.seq != step.seq:
             continue
         if (event := fresh.get(episode.id)) is None:
-            progress.known.learn((one.claim, one.said_at) for one in episode.assertions())
+            progress.known.learn((said.claim, said.said_at) for said in episode.assertions())
+            progress.speakers.learn(episode, episode.claims())
         elif event.claims:
-            requests = [
-                one for one in state.withholding.requests.values() if _reaches(one, episode)
-            ]
-            claims = _claims(event, episode, progress.known, requests)
+            asked = state.withholding.requests.values()
+            requests = [request for request in asked if _reaches(request, episode)]
+            claims = _claims(
+                _filed(event, episode, progress.speakers), episode, progress.known, requests
+            )
+            progress.speakers.learn(episode, (admitted.claim for admitted in claims))
             fresh[episode.id] = replace(event, claims=claims)
         progress.known.turns += 1
     progress.through, progress.checked = last, state.seq
@@ -79,45 +87,60 @@ def _resumed(state: UserState, first: float) -> _Progress:
     return progress
 
 
+def _filed(event: TurnExtracted, episode: Episode, speakers: Speakers) -> TurnExtracted:
+    claims = (
+        replace(admitted, claim=speakers.filed(episode, admitted.claim))
+        for admitted in event.claims
+    )
+    return replace(event, claims=tuple(claims))
+
+
 def _claims(
     event: TurnExtracted, episode: Episode, known: Known, requests: Sequence[ForgetRequest]
 ) -> tuple[Admitted, ...]:
     """Sentence by sentence, since one may change what the one before it said."""
     kept: dict[Admitted, None] = {}
-    admits = any(one.claim.change == "correct" for one in event.claims) and admits_a_slip(
+    admits = any(admitted.claim.change == "correct" for admitted in event.claims) and admits_a_slip(
         episode.masked
     )
-    for _, group in groupby(event.claims, key=lambda one: one.claim.quote):
+    for _, group in groupby(event.claims, key=lambda admitted: admitted.claim.quote):
         sentence = list(group)
-        claims = [one.claim for one in sentence]
+        claims = [admitted.claim for admitted in sentence]
         made = []
-        for one in sentence:
-            if RulesExtractor.name in event.extractor.split("+") and not one.held:
-                made += [(one, new) for new in link(one.claim, one.said_at, claims, known, admits)]
+        for admitted in sentence:
+            claim = admitted.claim if admitted.held else respelled(admitted.claim, known)
+            if RulesExtractor.name in event.extractor.split("+") and not admitted.held:
+                made += [
+                    (admitted, new) for new in link(claim, admitted.said_at, claims, known, admits)
+                ]
             else:
-                made += [(one, new) for new in _corrected(one, known)]
+                made += [
+                    (admitted, new) for new in _corrected(replace(admitted, claim=claim), known)
+                ]
         # What the user asked to have forgotten must lend its words to no later claim.
-        withheld = [claim for _, claim in made if any(one.takes(claim) for one in requests)]
-        known.learn((c, one.said_at) for one, c in made if not one.held and c not in withheld)
-        for one, claim in made:
-            _keep(replace(one, claim=claim), kept)
+        withheld = [claim for _, claim in made if any(ask.takes(claim) for ask in requests)]
+        known.learn(
+            (c, admitted.said_at) for admitted, c in made if not admitted.held and c not in withheld
+        )
+        for admitted, claim in made:
+            _keep(replace(admitted, claim=claim), kept)
     return tuple(kept)[: 2 * MAX_CLAIMS]
 
 
-def _corrected(one: Admitted, known: Known) -> list[Claim]:
+def _corrected(admitted: Admitted, known: Known) -> list[Claim]:
     """Any extractor may correct a value without naming its attribute."""
-    if one.claim.attribute != ANY_ATTRIBUTE:
-        return [one.claim]
-    if bound := correction(one.claim, known):
+    if admitted.claim.attribute != ANY_ATTRIBUTE:
+        return [admitted.claim]
+    if bound := correction(admitted.claim, known):
         return [bound]
     # What the guard held still goes to review, though it was linked to nothing.
-    words = one.claim.quote
-    note = replace(one.claim, attribute="note", value=words, text=words, many=True)
-    return [replace(note, kind="fact", change="state", replaces=None)] if one.held else []
+    words = admitted.claim.quote
+    note = replace(admitted.claim, attribute="note", value=words, text=words, many=True)
+    return [replace(note, kind="fact", change="state", replaces=None)] if admitted.held else []
 
 
-def _keep(one: Admitted, kept: dict[Admitted, None]) -> None:
-    claim = one.claim
+def _keep(admitted: Admitted, kept: dict[Admitted, None]) -> None:
+    claim = admitted.claim
     if claim.change in ("end", "deny") and claim.turn_id in claim.draws_on:
         # It ends a claim of its own turn. The resolver would take the ending first.
         ended = claim.about, claim.attribute, claim.value
@@ -127,4 +150,4 @@ def _keep(one: Admitted, kept: dict[Admitted, None]) -> None:
     drawn = tuple(id for id in dict.fromkeys(claim.draws_on) if id != claim.turn_id)
     # Past the limit, erasing one of those turns would leave its words behind.
     if len(drawn) <= _MOST_DRAWN:
-        kept[replace(one, claim=replace(claim, draws_on=drawn))] = None
+        kept[replace(admitted, claim=replace(claim, draws_on=drawn))] = None

@@ -2,59 +2,59 @@
 
 from collections.abc import Iterator
 
-from turnlog.language.rules.grammar import ATTRIBUTES, cue
+from turnlog.language.rules.grammar import ATTRIBUTES, cue, has_mark
 from turnlog.language.rules.instructions.reading import (
     Instruction,
     Withdrawal,
     instruction,
     split,
-    withdrawals,
+    withdrawal,
 )
-from turnlog.language.rules.sentences import Sentence, has_mark, plain
+from turnlog.language.rules.sentences import GAP, Sentence, plain
 from turnlog.language.rules.validity import for_its_time
 from turnlog.schemas.claim import ANY_ATTRIBUTE, Claim
 from turnlog.schemas.extraction import Utterance
 
-_SCOPES = ("for ", "in ", "on ", "with ", "at ", "no ", "regarding ")
 
+def instruction_claims(
+    turn: Utterance, sentence: Sentence, heading: str, in_task: bool
+) -> Iterator[Claim]:
+    """`heading` is a line such as "From now on:" that the sentence stands under.
 
-def instruction_claims(turn: Utterance, sentence: Sentence, heading: str) -> Iterator[Claim]:
-    """`heading` is a line such as "From now on:" that the sentence stands under."""
-    whole, after = sentence.whole, sentence.after
-    stands = bool(heading or (0 < len(after) < 70 and cue("is_standing").match(sentence.following)))
-    if not whole or not (stands or _may_be_one(whole)):
+    `in_task` says that the turn orders a text, whose rules last only if they say so outright.
+    """
+    stands = bool(heading or cue("is_standing").fullmatch(sentence.after))
+    if not (stands or has_mark("marks_a_rule style", sentence.text)):
         return
-    text = sentence.typed if sentence.is_whole else plain(whole)
-    found, withdrawn = instruction(text, stands), list(withdrawals(text))
-    for one in withdrawn:
-        yield _withdrawal(turn, sentence, one)
-    if not found:
+    text = plain(sentence.meant or sentence.quote)
+    if sentence.asks and not cue("request").search(text):
         return
-    outright = heading or cue("standing_anywhere").search(text)
-    if outright or not any(found.value in w.words or w.words in found.value for w in withdrawn):
-        claim = _instruction(turn, sentence, found, heading)
+    found, withdrawn = instruction(text, stands), withdrawal(text)
+    if withdrawn:
+        yield _withdrawal(turn, sentence, withdrawn)
+    if not found or sentence.text.startswith(GAP) or (in_task and found.sign != "outright"):
+        return
+    restates = withdrawn and (found.value in withdrawn.words or withdrawn.words in found.value)
+    if found.sign == "outright" or not restates:
         limited = cue("limits_a_rule").search(text)
-        yield for_its_time(claim, limited[0], turn.timestamp) if limited else claim
-
-
-def _may_be_one(text: str) -> bool:
-    marked = has_mark("marks_a_rule reply style", text)
-    return marked or text.lower().startswith(_SCOPES)
+        claim = _instruction(turn, sentence, found, heading)
+        yield for_its_time(claim, limited[0].lower() if limited else "", turn.timestamp)
 
 
 def _instruction(turn: Utterance, sentence: Sentence, found: Instruction, heading: str) -> Claim:
     """Its text holds the sentence word for word, under any condition that the heading sets."""
-    value, said = found.value, sentence.whole.lstrip("-*• ")
+    value, said = found.value, (sentence.meant or sentence.quote).lstrip("-*• ")
     if condition := cue("conditional").search(heading):
         value, said = f"{heading[condition.start() : -1]}, {value}", f"{heading} {said}"
-    language = found.standing and not split(value)[0] and cue("reply_in").fullmatch(value)
+    standing = found.sign != "none"
+    language = standing and not split(value)[0] and cue("reply_in").fullmatch(value)
     attribute = "reply_language" if language else "instruction"
     return Claim(
         turn_id=turn.id,
-        attribute=attribute if found.standing else ANY_ATTRIBUTE,
+        attribute=attribute if standing else ANY_ATTRIBUTE,
         value=language["language"] if language else value,
         text=ATTRIBUTES["instruction"].text.format(who=turn.name or "The user", value=said),
-        quote=sentence.whole if sentence.whole in turn.text else sentence.quote,
+        quote=sentence.quote,
         kind="instruction",
         many=not language,
         condition=_condition(value),
@@ -67,14 +67,14 @@ def _condition(value: str) -> str | None:
     return None if not condition or cue("no_topic").match(condition) else condition
 
 
-def _withdrawal(turn: Utterance, sentence: Sentence, withdrawal: Withdrawal) -> Claim:
+def _withdrawal(turn: Utterance, sentence: Sentence, withdrawn: Withdrawal) -> Claim:
     return Claim(
         turn_id=turn.id,
         attribute=ANY_ATTRIBUTE,
-        value=withdrawal.words,
-        text=f"No longer wanted: {withdrawal.words}.",
+        value=withdrawn.words,
+        text=f"No longer wanted: {withdrawn.words}.",
         quote=sentence.quote,
         kind="instruction",
         change="end",
-        replaces=withdrawal.of,
+        replaces=withdrawn.of,
     )

@@ -2,33 +2,40 @@
 
 import re
 
-from turnlog.language.rules.grammar import WORDS, cue
+from turnlog.language.rules.figures import figures, without
+from turnlog.language.rules.grammar import WORDS
+from turnlog.language.rules.linking.figures import topic
 from turnlog.language.rules.linking.known import (
-    RECENT,
+    ANY_DAY,
     Known,
     Said,
 )
 from turnlog.language.rules.linking.values import uncounted
-from turnlog.language.rules.stems import stem, stems
+from turnlog.language.rules.stems import naming_words, stem, stems
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.values import normal
 
-_KINDS = {stem(word): attribute for word, attribute in (one.split(">") for one in WORDS["kind_of"])}
+_KINDS = {
+    stem(word): attribute for word, attribute in (pair.split(">") for pair in WORDS["kind_of"])
+}
 _RULES_OUT = {"employer": ("work_status", "unemployed"), "partner": ("marital_status", "single")}
 
 
 def ceased(claim: Claim, known: Known) -> list[Said]:
     """The facts that are about the claim's words, and that the words do not merely narrow."""
-    words = stems(claim.value) - {stem("course")}
-    if not words:  # "I stopped taking it"
-        recent = [old for old in known.latest if known.turns - old.turn <= RECENT]
-        return recent if len(recent) == 1 and _can_end(recent[0]) else []
-    sharing = known.sharing(claim.about, words)
-    if found := [old for old in sharing if _can_end(old) and _is_named(old, words)]:
-        return found
+    words = frozenset(map(stem, naming_words(claim.value)))
+    found = [
+        old for old in known.sharing(claim.about, words) if _can_end(old) and _is_named(old, words)
+    ]
+    # With two flights, "I cancelled my flight" does not say which.
+    things = {topic(old, old.words) for old in found if old.is_measure}
+    if found:
+        return (
+            found if len(things) < 2 else [old for old in found if topic(old, old.words) == words]
+        )
     # "I sold my car" names a kind, and ends the only one of that kind.
     values = known.values(claim.about, _KINDS.get(min(words), "")) if len(words) == 1 else []
-    return values if len(values) == 1 or re.search(r"\ball\b|s$", claim.value) else []
+    return values if len(values) == 1 or re.search(r"\ball\b", claim.value) else []
 
 
 def ruled_out(claim: Claim, known: Known) -> list[Said]:
@@ -54,8 +61,14 @@ def _reverses(new: str, old: str) -> bool:
     against = [value for value in (new, old) if value.startswith("not ")]
     if len(against) == 1:
         return stems(against[0]) <= stems(old if against[0] == new else new)
-    one, other = (stems(cue("figure_or_day").sub("", value)) for value in (new, old))
-    return not against and one == other and normal(new) != normal(old)
+    return not against and _undated(new) == _undated(old) and normal(new) != normal(old)
+
+
+def _undated(decision: str) -> frozenset[str]:
+    """Its words without a day, time or sum. Any other figure says what was decided on."""
+    found = figures(decision, ANY_DAY, "future")
+    moving = [figure for figure in found if figure.measure in ("date", "time", "money")]
+    return stems(without(decision, moving))
 
 
 def _can_end(said: Said) -> bool:
@@ -67,9 +80,9 @@ def _is_named(old: Said, words: frozenset[str]) -> bool:
     """Giving up coffee leaves a liking for coffee cake, and "Redis for queues" leaves Redis."""
     claim = old.claim
     specific = {word for word in words if _KINDS.get(word) != claim.attribute}
-    if not specific <= old.words | stems(f"{claim.text} {claim.quote}"):
+    if not specific <= old.words | stems(claim.text):
         return False
-    loosely = claim.attribute in ("vehicle", "activities") or claim.attribute.endswith("_name")
+    loosely = claim.attribute == "vehicle" or claim.attribute.endswith("_name")
     if old.is_measure or claim.kind == "decision" or loosely:
         return True
     return not words.isdisjoint(

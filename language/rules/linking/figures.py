@@ -1,9 +1,14 @@
-"""Finds the earlier figure that a new one replaces, by what both are of and what both measure."""
+"""Finds the earlier figure that a new one replaces.
+
+Two figures are of one thing if the same words name it, numbers and letters included. Fewer words
+will do only where the speaker tells of a change, and only one earlier figure fits them.
+"""
 
 import re
 
 from msgspec.structs import replace
 
+from turnlog.language.rules.figures import SUFFIXES
 from turnlog.language.rules.grammar import WORDS, cue
 from turnlog.language.rules.linking.known import (
     RECENT,
@@ -13,18 +18,16 @@ from turnlog.language.rules.linking.known import (
     figure_in,
     taking_place_of,
 )
-from turnlog.language.rules.statements.measure import SUFFIXES
-from turnlog.language.rules.stems import stem, stems
+from turnlog.language.rules.linking.spellings import amount, as_spelled_before
+from turnlog.language.rules.stems import naming_words, stem, stems
 from turnlog.schemas.claim import ANY_ATTRIBUTE, Claim
-from turnlog.schemas.values import normal
 
 _UNIT_WORDS = stems(" ".join([*SUFFIXES.values(), "mass distance period percent"]))
 _OTHERS = ("kin", "partner", "parent", "acquaintance", "common_pet")
 _PEOPLE = stems(" ".join(word for name in _OTHERS for word in WORDS[name]))
-_GENERAL = frozenset(map(stem, WORDS["general_measure"]))
+_DUE = stems("deadline")
 _NUMBER = re.compile(rf"\d[\d,.]*\d|\d|\b(?:{'|'.join(sorted(WORDS['numeral']))})\b", re.I)
 _VAGUE = (*SUFFIXES, "period")
-_SHORT_TOPIC = 3
 _NEAR = 1.8
 """Less than the two weeks in a fortnight."""
 
@@ -32,7 +35,8 @@ _NEAR = 1.8
 def link_figure(new: Said, known: Known) -> list[Claim]:
     claim = new.claim
     unbound = claim.attribute == ANY_ATTRIBUTE
-    words = _topic(new, stems(claim.replaces or "") if unbound else new.words)
+    named = frozenset(map(stem, naming_words(claim.replaces or ""))) if unbound else new.words
+    words = topic(new, named)
     revises = bool(cue("revised").search(claim.quote))
     old = _named(new, words, revises, known) if words else _meant(new, known)
     if old is None or (claim.many and not revises):
@@ -40,9 +44,52 @@ def link_figure(new: Said, known: Known) -> list[Claim]:
     if old.claim.attribute == claim.attribute:
         replaced = claim.many and old.claim.value != claim.value
         return taking_place_of(_at_same_rate(new, old), [old] if replaced else [])
-    if (unbound or words < _topic(old, old.words)) and _given(old.origin) in old.origin.text:
+    if repeat := as_spelled_before(claim, old.claim):
+        return [replace(repeat, attribute=old.claim.attribute, replaces=None)]
+    if (unbound or words < topic(old, old.words)) and _given(old.origin) in old.origin.text:
         return _in_earlier_words(new, old)
     return [] if unbound else taking_place_of(new, [old])
+
+
+def topic(said: Said, words: frozenset[str]) -> frozenset[str]:
+    """The words without those that only name what is measured."""
+    return words - _UNIT_WORDS - stems(said.measure)
+
+
+def _named(new: Said, words: frozenset[str], revises: bool, known: Known) -> Said | None:
+    fuller = []
+    for old in known.sharing(new.claim.about, words):
+        theirs = topic(old, old.words)
+        if new.measure == "number":
+            theirs |= stems(old.measure) & words  # "the word limit", of "2,500 words"
+        if not _comparable(new, old) or (words ^ theirs) & _PEOPLE:
+            continue
+        if words == theirs or (new.measure == "date" and words - _DUE == theirs - _DUE):
+            return old
+        if revises and words < theirs:
+            fuller.append(old)
+    # With a budget for the kitchen and one for the garden, "the budget" could be either.
+    recent = [old for old in fuller if new.turn - old.turn <= RECENT]
+    return next((fitting[0] for fitting in (fuller, recent) if len(fitting) == 1), None)
+
+
+def _meant(new: Said, known: Known) -> Said | None:
+    """What "it" is: the one thing just spoken of, or else the only one measured in this unit."""
+    just_said = [old for old in known.latest if new.turn - old.turn <= 2 and _comparable(new, old)]
+    measured = [] if new.measure in _VAGUE else known.sharing(new.claim.about, [f"#{new.measure}"])
+    alike = just_said or [old for old in measured if _comparable(new, old)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _comparable(new: Said, old: Said) -> bool:
+    if not old.measure or not (old.is_measure or old.claim.attribute in WORDS["counted_attribute"]):
+        return False
+    measures = {new.measure, old.measure}
+    if measures == {"time", "date"}:
+        return new.measure == "time" and bool(cue("clock").search(old.claim.value))
+    if old.is_measure and "number" in measures:
+        return not measures & {"date", "time"} or len(measures) == 1
+    return len(measures) == 1
 
 
 def _at_same_rate(new: Said, old: Said) -> Said:
@@ -51,18 +98,12 @@ def _at_same_rate(new: Said, old: Said) -> Said:
     rate = cue("rate").match(was.text.partition(was.value)[2])
     if not rate or cue("rate").search(claim.quote) or not claim.text.endswith(f" {claim.value}."):
         return new
-    (mine, unit), (theirs, old_unit) = _size(claim.value), _size(was.value)
-    if unit != old_unit or not theirs / _NEAR < mine < theirs * _NEAR:
+    mine, theirs = amount(claim.value), amount(was.value)
+    if not (mine and theirs) or mine.unit != theirs.unit:
+        return new
+    if not theirs.size / _NEAR < mine.size < theirs.size * _NEAR:
         return new
     return new.saying(drawing_on(replace(claim, text=f"{claim.text[:-1]}{rate[0]}."), was))
-
-
-def _size(value: str) -> tuple[float, str]:
-    """A figure's whole number, and the rest of it."""
-    match = re.search(r"(\d[\d,]*)(?:\.\d+)?(k\b)?", value)
-    if not match:
-        return 0, value
-    return int(match[1].replace(",", "")) * (1000 if match[2] else 1), value.replace(match[0], "")
 
 
 def _in_earlier_words(new: Said, old: Said) -> list[Claim]:
@@ -78,63 +119,6 @@ def _in_earlier_words(new: Said, old: Said) -> list[Claim]:
     )
     rivals = [old] if origin.many and value != old.claim.value else []
     return taking_place_of(new.saying(drawing_on(claim, origin)), rivals)
-
-
-def _topic(said: Said, words: frozenset[str]) -> frozenset[str]:
-    units = _UNIT_WORDS | stems(said.measure)
-    return frozenset(word for word in words - units if not word[0].isdigit())
-
-
-def _named(new: Said, words: frozenset[str], revises: bool, known: Known) -> Said | None:
-    """The same words name the same thing. Fewer or more do so only where a change is meant."""
-    near = []
-    for old in known.sharing(new.claim.about, words):
-        theirs = _topic(old, old.words)
-        if new.measure == "number":
-            theirs |= stems(old.measure) & words  # "the guest count", of "120 guests"
-        if not _comparable(new, old) or (words ^ theirs) & _PEOPLE:
-            continue
-        specific = words - _GENERAL
-        if words == theirs or (
-            new.measure == "date" and specific and specific == theirs - _GENERAL
-        ):
-            return old
-        if _is_near(words, theirs) and (revises or _refers_to(new, old, words < theirs, theirs)):
-            near.append(old)
-    # With a budget for the kitchen and one for the garden, "the budget" is the one just spoken of.
-    return near[0] if len(near) == 1 or (near and new.turn - near[0].turn <= RECENT) else None
-
-
-def _is_near(words: frozenset[str], theirs: frozenset[str]) -> bool:
-    mine, other, shared = words - _GENERAL, theirs - _GENERAL, words & theirs
-    nested = mine <= other or other <= mine
-    return bool(shared) and (nested or 2 * len(shared) > len(words | theirs))
-
-
-def _refers_to(new: Said, old: Said, says_less: bool, theirs: frozenset[str]) -> bool:
-    """With no word of change, by the same figure or by "the"."""
-    definite = new.claim.text.startswith("The ") and not new.claim.text.startswith("The user")
-    again = normal(new.claim.value) == normal(old.claim.value)
-    return again or (definite and says_less and len(theirs) <= _SHORT_TOPIC)
-
-
-def _meant(new: Said, known: Known) -> Said | None:
-    """What "it" is: what was just spoken of, or else the only thing measured in this unit."""
-    for old in known.latest[::-1]:
-        if new.turn - old.turn <= RECENT and _comparable(new, old):
-            return old
-    measured = known.sharing(new.claim.about, [f"#{new.measure}"])
-    alike = [old for old in measured if _comparable(new, old)]
-    return alike[0] if len(alike) == 1 and new.measure not in _VAGUE else None
-
-
-def _comparable(new: Said, old: Said) -> bool:
-    if not old.measure or not (old.is_measure or old.claim.attribute in WORDS["counted_attribute"]):
-        return False
-    measures = {new.measure, old.measure}
-    if measures == {"time", "date"}:
-        return new.measure == "time" and bool(cue("clock").search(old.claim.value))
-    return len(measures) == 1 or ("number" in measures and not measures & {"date", "time"})
 
 
 def _completed(new: Said, old: Said) -> str:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from turnlog.language.rules.figures import Figure, figures
 from turnlog.language.rules.grammar import ATTRIBUTES, USER
 from turnlog.language.rules.instructions.rule import Rule, analysed
-from turnlog.language.rules.stems import stems
+from turnlog.language.rules.stems import stem, stems
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.values import normal, overlaps
 
@@ -22,7 +22,7 @@ _MOST_ALIKE = 200
 _MOST_RULES = 30
 _RULES = ("instruction", "reply_language")
 _ANYONE = ""
-_ANY_DAY = date(2000, 1, 1)
+ANY_DAY = date(2000, 1, 1)
 
 
 @dataclass(eq=False)
@@ -59,9 +59,10 @@ class Said:
     @cached_property
     def words(self) -> frozenset[str]:
         """What it is about."""
-        value = "" if self.is_measure else self.claim.value
-        named = self.claim.attribute not in ATTRIBUTES
-        return stems(f"{self.claim.attribute.replace('_', ' ') if named else ''} {value}")
+        name = "" if self.claim.attribute in ATTRIBUTES else self.claim.attribute
+        if self.is_measure:
+            return frozenset(map(stem, name.split("_")))
+        return stems(f"{name.replace('_', ' ')} {self.claim.value}")
 
 
 class Known:
@@ -78,7 +79,7 @@ class Known:
 
     def learn(self, claims: Iterable[tuple[Claim, datetime]]) -> None:
         """Takes claims of the present turn, each with the time at which it was said."""
-        for claim, at in sorted(claims, key=lambda one: one[0].change in ("state", "correct")):
+        for claim, at in sorted(claims, key=lambda pair: pair[0].change in ("state", "correct")):
             if claim.change in ("end", "deny"):
                 self._drop(claim, claim.value, at)
             elif claim.kind != "event":
@@ -86,11 +87,9 @@ class Known:
                     self.latest = []
                 self.latest.append(self._add(claim, at))
 
-    def values(self, about: str, attribute: str) -> list[Said]:
+    def values(self, about: str, attribute: str, most: int = _MOST_VALUES) -> list[Said]:
         """Latest first."""
-        return list(
-            islice(reversed(self._standing.get((about, attribute), {}).values()), _MOST_VALUES)
-        )
+        return list(islice(reversed(self._standing.get((about, attribute), {}).values()), most))
 
     def sharing(self, about: str, words: Iterable[str]) -> list[Said]:
         """Those that have one of these stems, or measure one of them, latest first."""
@@ -121,7 +120,7 @@ class Known:
 
     def _add(self, claim: Claim, at: datetime) -> Said:
         earlier = self.values(claim.about, claim.attribute) if claim.draws_on else []
-        origins = (one.origin for one in earlier if one.origin.turn_id in claim.draws_on)
+        origins = (old.origin for old in earlier if old.origin.turn_id in claim.draws_on)
         said, value = Said(claim, at, self.turns, next(origins, claim)), normal(claim.value)
         self._by_value[claim.about, value] = said
         if claim.replaces:
@@ -141,10 +140,12 @@ class Known:
         if wanted in values:
             ended = [wanted]
         else:
-            ended = [one for one in islice(reversed(values), _MOST_ALIKE) if overlaps(one, wanted)]
-        for one in ended:
-            if values[one].at <= at:
-                self._forget(values.pop(one))
+            ended = [
+                held for held in islice(reversed(values), _MOST_ALIKE) if overlaps(held, wanted)
+            ]
+        for held in ended:
+            if values[held].at <= at:
+                self._forget(values.pop(held))
 
     def _forget(self, said: Said) -> None:
         for key in _keys(said):
@@ -170,7 +171,7 @@ def _rule_keys(rule: Rule) -> list[str]:
 
 
 def figure_in(value: str) -> Figure | None:
-    return next(iter(figures(value, _ANY_DAY, "future")), None)
+    return next(iter(figures(value, ANY_DAY, "future")), None)
 
 
 def drawing_on(claim: Claim, earlier: Claim) -> Claim:

@@ -62,7 +62,7 @@ def _linked(new: Said, sentence: Sequence[Claim], known: Known, admits: bool) ->
         return taking_place_of(new, same_role(claim, known))
     claim = of_whom(claim if admits else _as_change(new, known), sentence, known)
     if claim.many:
-        return among_values(new.saying(claim), sentence, known)
+        return among_values(new.saying(claim), known)
     rivals = [*under_name(claim, sentence, known), *ruled_out(claim, known)]
     return taking_place_of(new.saying(claim), rivals)
 
@@ -87,12 +87,7 @@ def _unbound(new: Said, known: Known) -> list[Claim]:
         old = known.with_value(claim.about, claim.replaces or "")
         renames = old and bound.many and bound.change == "state"
         return taking_place_of(new.saying(bound), [old] if old and renames else [])
-    if new.is_measure:
-        return link_figure(new, known)
-    named = [old for old in known.latest if old.claim.attribute.endswith("_name")]
-    if claim.replaces == "" and len(named) == 1:  # "We renamed it Borealis"
-        return [replace(in_place_of(claim, named[0].claim), many=False, replaces=None)]
-    return []
+    return link_figure(new, known) if new.is_measure else []
 
 
 def _as_change(new: Said, known: Known) -> Claim:

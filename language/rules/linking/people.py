@@ -15,7 +15,7 @@ _SAME_ROLE = {"boss": "manager", "manager": "boss", "doctor": "gp", "gp": "docto
 def of_named(claim: Claim, known: Known) -> Claim | None:
     """A claim whose sentence opens with a name. None if nothing says that a person has it."""
     name = claim.about
-    opening = cue("opening").match(claim.quote)
+    opening = cue("lead_in").match(claim.quote)
     if not claim.quote.lower().startswith(f"{name.lower()} ", opening.end() if opening else 0):
         return claim
     people = known.called(name)
@@ -33,7 +33,7 @@ def of_named(claim: Claim, known: Known) -> Claim | None:
 
 def of_whom(claim: Claim, sentence: Sequence[Claim], known: Known) -> Claim:
     """What is said of a second brother goes under his name, and leaves the first one's facts."""
-    names = [one for one in sentence if (one.about, one.attribute) == (claim.about, "name")]
+    names = [other for other in sentence if (other.about, other.attribute) == (claim.about, "name")]
     if len(names) != 1 or not _is_another(names[0], known):
         return claim
     name, relation = names[0].value, claim.about.rpartition("'s ")[2]
@@ -42,7 +42,9 @@ def of_whom(claim: Claim, sentence: Sequence[Claim], known: Known) -> Claim:
 
 def under_name(claim: Claim, sentence: Sequence[Claim], known: Known) -> list[Said]:
     """What was said of "Maya" before she was known to be the daughter."""
-    names = [one.value for one in sentence if (one.about, one.attribute) == (claim.about, "name")]
+    names = [
+        other.value for other in sentence if (other.about, other.attribute) == (claim.about, "name")
+    ]
     if len(names) != 1 or claim.many or claim.change != "state" or claim.about == USER:
         return []
     if any(old.claim.about != claim.about for old in known.called(names[0])):

@@ -1,7 +1,6 @@
 """Compares a value with an attribute's others: "to hike" is "hiking", and three dogs were two."""
 
 import re
-from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -10,7 +9,6 @@ from turnlog.language.rules.linking.known import (
     Known,
     Said,
     drawing_on,
-    in_place_of,
     taking_place_of,
 )
 from turnlog.language.rules.stems import key_words, stem
@@ -25,11 +23,9 @@ _THINGS |= {"box", "train", "book"}
 _OPPOSITE = {"likes": "dislikes", "dislikes": "likes"}
 
 
-def among_values(new: Said, sentence: Sequence[Claim], known: Known) -> list[Claim]:
+def among_values(new: Said, known: Known) -> list[Claim]:
     """Another wording repeats a value. Another count, dose or version takes its place."""
     claim = new.claim
-    if old := _switched_from(claim, sentence, known):
-        return taking_place_of(new.saying(in_place_of(claim, old.claim)), [old])
     alike = _alike(claim, known)
     if not alike or any(normal(old.claim.value) == normal(claim.value) for old in alike):
         return [claim]
@@ -40,7 +36,12 @@ def among_values(new: Said, sentence: Sequence[Claim], known: Known) -> list[Cla
         return [drawing_on(replace(claim, value=was.value), was)]
     at = max(0, claim.quote.find(claim.value))
     besides = cue("besides").search(claim.quote, max(0, at - 20), at + len(claim.value) + 10)
-    if besides or claim.change in ("end", "deny"):
+    # Another number makes another thing of a film or a flat. Only some attributes hold counts.
+    if (
+        besides
+        or claim.attribute not in WORDS["counted_attribute"]
+        or claim.change in ("end", "deny")
+    ):
         return [claim]
     stated, *ended = taking_place_of(new, recounted)
     return [replace(stated, change="state"), *ended]
@@ -49,15 +50,6 @@ def among_values(new: Said, sentence: Sequence[Claim], known: Known) -> list[Cla
 def uncounted(value: str) -> list[str]:
     """A value's stems, without its count, dose or version."""
     return [stem(word) for word in key_words(_COUNT.sub("", value)) if word not in WORDS["dose"]]
-
-
-def _switched_from(claim: Claim, sentence: Sequence[Claim], known: Known) -> Said | None:
-    """After "I switched from warfarin to Eliquis", Eliquis is what warfarin was."""
-    for left in sentence if (claim.attribute, claim.change) == ("uses", "state") else ():
-        old = known.with_value(left.about, left.value) if left.change == "end" else None
-        if old and old.claim.attribute in WORDS["switchable"]:
-            return old
-    return None
 
 
 def _alike(claim: Claim, known: Known) -> list[Said]:

@@ -1,160 +1,134 @@
-"""Matches one sentence against the patterns."""
+"""Matches one clause against the patterns. A pattern counts only if it matches all of it."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
+from turnlog.language.rules.clauses.split import Clause, Trimmed, trimmed
 from turnlog.language.rules.grammar import (
-    POSSESSIVE,
-    SENTENCES,
-    TRIGGERS,
+    OTHER_CLAUSES,
+    POSSESSIVES,
+    PREDICATES,
     USER,
     WORDS,
     Pattern,
-    candidates,
     cue,
 )
-from turnlog.language.rules.patterns.clauses import Clause, asserted, subjects
-from turnlog.language.rules.patterns.values import fill
+from turnlog.language.rules.patterns import verbs
+from turnlog.language.rules.patterns.subjects import Subject, subjects
+from turnlog.language.rules.patterns.values import Value, values
 from turnlog.language.rules.patterns.verbs import Predicate
 from turnlog.schemas.claim import Change
 
-_TRIGGER_WORDS = frozenset(TRIGGERS)
-_TASTES = frozenset({"likes", "dislikes", "prefers", "activities", "hobbies", "habits"})
 
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A clause as the patterns see it."""
 
-@dataclass(slots=True)
-class Finding:
-    attribute: str
-    value: str
-    change: Change
     clause: Clause
-    tail: str = ""
-    """The words after the value."""
-    topic: str = ""
-    """What a favourite is a favourite of, or whose name a name is."""
-    text: str | None = None
-    passing: bool = False
-    """Mentioned on the way to saying something else."""
+    parts: Trimmed
+    subject: Subject
+    context: str
+    """What came just before the clause, in its sentence or the previous one."""
+    predicate: Predicate | None = None
+
+    @property
+    def past(self) -> bool:
+        return bool(self.predicate and self.predicate.past)
+
+    @property
+    def marks(self) -> frozenset[str]:
+        return self.predicate.marks if self.predicate else frozenset()
 
 
-def findings(text: str, vocabulary: list[bytes], asks: bool) -> list[Finding]:
-    found: list[Finding] = []
-    explained: set[int] = set()
-    for subject in subjects(text, asks):
-        read = [(clause, _read(clause)) for clause in subject.clauses]
-        if not any(stated for _, stated in read):
-            continue
-        if (kept := subject.kept(asks)) is not subject.clauses:
-            read = [(clause, _read(clause)) for clause in kept]
-        for clause, stated in read:
-            if stated and clause.predicate:
-                explained.add(len(clause.lead))
-            found += stated
-    if triggers := _TRIGGER_WORDS.intersection(vocabulary):
-        found += _whole_sentence(text, asks, triggers, explained)
-    return found
+@dataclass(frozen=True, slots=True)
+class Finding:
+    value: Value
+    change: Change
+    reading: Reading
+    pattern: Pattern
+    match: re.Match[str]
+    group: str
+    """The group of the match that holds the value, or the list that it is in."""
+
+    def part(self, name: str) -> str:
+        """Another named group of the pattern, such as the topic of a favourite."""
+        return self.match.groupdict().get(name) or ""
 
 
-def _read(clause: Clause) -> list[Finding]:
-    if clause.predicate:
-        return _predicate(clause, clause.predicate)
-    patterns = candidates(POSSESSIVE, clause.words) if clause.asserted else ()
-    return [*_first(patterns, clause.words, clause), *_mention(clause)]
+def findings(clause: Clause, before: str, terse: bool) -> list[Finding]:
+    """An open value keeps the clause's last words. Otherwise they must be a time or a habit."""
+    context = f"{before}. {clause.lead}{clause.fillers}"
+    if not (subjects(clause.words, terse) or cue("other_clause").search(clause.words)):
+        return []
+    for parts in dict.fromkeys((Trimmed(clause.words), trimmed(clause.words))):
+        for subject in subjects(parts.core, terse):
+            if found := _of_subject(Reading(clause, parts, subject, context)):
+                return found
+        if cue("other_clause").search(parts.core):
+            whole = Reading(clause, parts, Subject(USER, parts.core), context)
+            if found := _first(OTHER_CLAUSES, parts.core, whole):
+                return found
+    return []
 
 
-def _whole_sentence(
-    text: str, asks: bool, triggers: Iterable[bytes], explained: set[int]
-) -> Iterator[Finding]:
-    for number in sorted({number for word in triggers for number in TRIGGERS[word]}):
-        pattern = SENTENCES[number]
-        match = pattern.regex.search(text)
-        if match and (match.start() not in explained or not pattern.fallback):
-            lead, words = text[: match.start()], text[match.start() :]
-            request = asks and cue("request").match(text)
-            gone = words.lower().startswith("my ") and cue("parted_with").search(lead[-20:])
-            if not gone and asserted(lead, words, asks and not request):
-                yield from _filled(pattern, match, Clause(USER, words, lead))
-
-
-def _predicate(clause: Clause, predicate: Predicate) -> list[Finding]:
-    plain = f"{predicate.verb} {predicate.rest}"
+def _of_subject(reading: Reading) -> list[Finding]:
+    words = reading.subject.words
+    if reading.subject.owns:
+        return _first(POSSESSIVES, words, reading)
+    predicate = verbs.read(words, lasted=bool(cue("duration").search(reading.parts.when)))
+    if predicate is None:
+        return []
+    reading, plain = replace(reading, predicate=predicate), f"{predicate.verb} {predicate.rest}"
     negated, over = predicate.negated, predicate.over
-    if negated and not over and (found := _first(candidates("not", plain), f"not {plain}", clause)):
+    if negated and not over and (found := _first(PREDICATES["not"], f"not {plain}", reading)):
         return found
     if negated and (over or predicate.past or predicate.verb in WORDS["modal"]):
         return []
-    found = _first(candidates(predicate.verb, predicate.rest), plain, clause)
-    if not (negated or over):
-        return found
-    # "I don't use Redis for sessions" does not say that Redis is gone.
-    ended = [
-        finding
-        for finding in found
-        if finding.change == "state"
-        and (over or "no longer" in predicate.marks or cue("unqualified").match(finding.tail))
-    ]
-    for finding in ended:
-        finding.change = "deny" if "never" in predicate.marks else "end"
-    return ended
+    found = _first(PREDICATES.get(predicate.verb, ()), plain.strip(), reading)
+    return _ended(found, predicate) if negated or over else found
 
 
-def _first(patterns: Iterable[Pattern], words: str, clause: Clause) -> list[Finding]:
+def _ended(found: list[Finding], predicate: Predicate) -> list[Finding]:
+    """ "I don't use Redis for sessions" does not say that Redis is gone."""
+    parts = found[0].reading.parts if found else Trimmed("")
+    narrowed = parts.how or (parts.when and not predicate.over and "never" not in predicate.marks)
+    if narrowed or not predicate.marks.isdisjoint(WORDS["degree"]):
+        return []
+    stated = [finding for finding in found if finding.change == "state"]
+    if any(finding.part("purpose") for finding in stated) and not predicate.over:
+        return []
+    if len({finding.group for finding in stated}) > 1:
+        return []  # "I no longer work as a nurse at Acme" may end either
+    change: Change = "deny" if "never" in predicate.marks and predicate.perfect else "end"
+    return [replace(finding, change=change) for finding in stated]
+
+
+def _first(patterns: Iterable[Pattern], words: str, reading: Reading) -> list[Finding]:
     for pattern in patterns:
-        if pattern.speaker_only and clause.about != USER:
+        if pattern.speaker_only and reading.subject.about != USER:
             continue
-        if (match := pattern.regex.match(words)) and (found := _filled(pattern, match, clause)):
+        if not (match := pattern.regex.fullmatch(words)):
+            continue
+        if pattern.after and not cue(pattern.after).search(reading.context + reading.clause.rest):
+            continue
+        if found := _filled(pattern, match, reading):
             return found
     return []
 
 
-def _filled(pattern: Pattern, match: re.Match[str], clause: Clause) -> list[Finding]:
+def _filled(pattern: Pattern, match: re.Match[str], reading: Reading) -> list[Finding]:
     """A finding for each value, or none at all if any slot is left without one."""
-    topic = (match.groupdict().get("topic") or "").lower()
     found: list[Finding] = []
     for slot in pattern.slots:
-        words = match[slot.group]
-        if words is None:
+        if (words := match[slot.group]) is None:
             continue
+        if not (filled := values(slot, words)):
+            return []
+        if slot.ends:  # an ending goes to every attribute that the value could be held under
+            filled = [
+                value._replace(attribute=name) for value in filled for name, _ in slot.choices
+            ]
         change: Change = "end" if slot.ends else "state"
-        if slot.ends and not words:
-            found += [Finding(name, "", change, clause) for name, _ in slot.choices]
-            continue
-        values, tail = fill(slot, words)
-        if not values:
-            return []
-        rest = match.string[match.end(slot.group) :]
-        if tail and rest.startswith((" is ", " are ")):
-            return []  # the value was only the start of a longer subject
-        tail = f"{tail} {rest}".strip()
-        if values[0].attribute == "age" and clause.about.endswith(("s", "children")):
-            return []  # "my kids are 7 and 10"
-        if _is_qualified(*values[0], clause.lead, tail):
-            return []
-        for name, value in values:
-            # An ending goes to every attribute that the value could be held under.
-            for attribute in [choice for choice, _ in slot.choices] if slot.ends else [name]:
-                found.append(Finding(attribute, value, change, clause, tail, topic, pattern.text))
+        found += [Finding(value, change, reading, pattern, match, slot.group) for value in filled]
     return found
-
-
-def _is_qualified(attribute: str, value: str, lead: str, tail: str) -> bool:
-    """Whether the words around a taste tie it to one occasion, or to part of the value."""
-    if attribute in _TASTES and lead and cue("relative").search(lead[-40:]):
-        return True
-    if attribute == "dislikes":
-        return bool(cue("restricted").match(tail))
-    if attribute == "likes" and value in WORDS["broad"]:
-        return bool(cue("restricted").match(tail))
-    if attribute == "prefers":
-        return bool(cue("for_now").search(f"{lead}|{tail}"))
-    return False
-
-
-def _mention(clause: Clause) -> Iterator[Finding]:
-    """To say "my dog" is to say that there is a dog."""
-    match = cue("mention").match(clause.words) if clause.about == USER else None
-    if match and match.lastgroup and not cue("bereft").search(f"{clause.lead} {clause.words}"):
-        yield Finding(
-            match.lastgroup, match[match.lastgroup].lower(), "state", clause, passing=True
-        )

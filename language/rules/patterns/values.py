@@ -1,183 +1,175 @@
-"""Cuts values, and lists of values, out of the words that fill a slot."""
+"""Decides whether the words in a slot are a value, or a list of values. It never cuts any off."""
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from turnlog.language.rules.grammar import (
-    ATTRIBUTES,
-    PREDICATES,
-    WORDS,
-    Extent,
-    Slot,
-    cue,
+from turnlog.language.rules.grammar import ATTRIBUTES, WORDS, Slot, cue
+
+_JOIN = re.compile(r",? (?:and also|and|or|as well as) |, ", re.IGNORECASE)
+_ARTICLE = re.compile(r"(?:(?:both|an?|the|some|any) )+|AN? ")
+_OWN = re.compile(r"(?:my|our) ", re.IGNORECASE)
+_WORD = re.compile(r"[\w$€£#.&][\w'.+#&/%-]*")
+_IN_NAMES = frozenset({"of", "the", "&", "de", "del", "da", "la", "van", "von", "upon", "am"})
+_PRODUCT = re.compile(r"[a-z][A-Z]|\.js$|\.io$")
+_DRUG = re.compile(
+    r"..(?:pril|sartan|olol|statin|[mn]ab|nib|azole|xaban|formin|dipine|cillin|mycin|cycline|oxetine"
+    r"|faxine|pram|zepam|zolam|triptan|tidine|gliptin|flozin|glutide|semide|thiazide|oxacin|profen"
+    r"|isone|olone|odone|apine|tyline|trigine|lukast|terol|tamol|grel|purinol|thyroxine|irizine)$"
 )
-from turnlog.language.rules.patterns.kinds import ARTICLES, JOINS, Value, accepted, heads
-
-_TOKEN = re.compile(
-    r"[$€£]?\d{1,3}(?:,\d{3})+(?:\.\d+)?|[\w$€£#+.@&][\w'’.+#@&/%$-]*(?::\d\d\w*)?|[^\s\"“”*`']"
+_GRAMMAR = (WORDS["function_word"] | WORDS["not_in_a_noun"]) - {"new", "back", "only", "s"}
+_NOUNS = WORDS["pastime"] | WORDS["consumable"] | WORDS["genre"] | WORDS["pet"]
+_NOT_NAMES = frozenset[str]().union(
+    *map(WORDS.__getitem__, ("nationality", "religion", "diet", "tool", "tier", "job", "trait"))
 )
-_WORD = re.compile(r"[\w$€£#+&]|\.\w")
-_OWN = re.compile(r"^(?:my|our) ")
-_STOPS: dict[Extent, frozenset[str]] = {
-    "noun": WORDS["clause_stop"] | WORDS["phrase_stop"] | WORDS["preposition"],
-    "phrase": WORDS["clause_stop"] | WORDS["phrase_stop"],
-    "title": WORDS["clause_stop"] | WORDS["phrase_stop"],
-    "clause": WORDS["clause_stop"],
-}
-_STOP_OPENERS = frozenset(stop.split()[0] for stop in _STOPS["noun"] if " " in stop)
-_ACTIONS = WORDS["habit_verb"] | {"go", "work", "hang", "spend", "take", "collect", "learn"}
-_EXAMPLES = WORDS["pastime"] | WORDS["consumable"] | WORDS["genre"] | WORDS["pet"]
+_MOST_IN_A_NOUN, _MOST_IN_A_NAME = 4, 6
 
 
-class Filled(NamedTuple):
-    values: list[Value]
-    tail: str
-    """The words after the last value."""
+class Value(NamedTuple):
+    attribute: str
+    text: str
+    said: str
+    """The value with its article."""
 
 
-def fill(slot: Slot, words: str) -> Filled:
-    """The values at the start of `words`: one, or a list where the slot's attributes allow."""
-    first = ATTRIBUTES[slot.choices[0][0]]
-    if first.extent == "token" or slot.choices[0][1] == ("exact",):
-        return Filled([Value(slot.choices[0][0], words.strip())], "")
-    listed = first.extent in ("noun", "phrase") and (first.many or len(slot.choices) > 1)
-    # What follows an event's "and" has another verb, or none.
-    listed = listed and slot.choices[0][0] not in ("event", "history")
-    if slot.ends:
-        words = _OWN.sub("", words)
-    if "," in words:
-        words = cue("adjective_comma").sub(r"\1", words)
-    if listed and " and also " in words:
-        words = words.replace(" and also ", " and ")
-    items, tail = _items(_TOKEN.findall(words), first.extent, listed)
-    values: list[Value] = []
-    for item in items:
-        if values and _continues(items[0], item):
-            break
-        value = accepted(slot, item) or accepted(slot, _core(item))
-        if value and (ATTRIBUTES[value.attribute].many or value[0] not in dict(values)):
-            values.append(value)
-        elif any(tests[0] in ("any", "specific") for _, tests in slot.choices):
-            break
-    return Filled(values, tail)
+def values(slot: Slot, words: str) -> list[Value]:
+    """The values that account for all of the words, or none."""
+    name = slot.choices[0][0]
+    if slot.exact:
+        return [Value(name, words, words)]
+    if ATTRIBUTES[name].many and name != "decision" and len(items := _JOIN.split(words)) > 1:
+        listed = [_value(slot, item) for item in items]
+        if all(listed) and _is_a_list(words, items, "phrase" in slot.choices[0][1]):
+            return [value for value in listed if value]
+    whole = _value(slot, words)
+    return [whole] if whole else []
 
 
-def _continues(first: list[str], item: list[str]) -> bool:
-    """True for "plots" in "getting lost in feelings and plots", which is no item of its own."""
-    if "for" in first[1:]:  # "print for collecting and gifting"
-        return heads(item).isdisjoint(_EXAMPLES)
-    governed = len(first) > 2 and first[0].endswith("ing") and first[-2] in WORDS["preposition"]
-    return governed and not item[0].endswith("ing") and heads(item).isdisjoint(_EXAMPLES)
-
-
-def _items(tokens: list[str], extent: Extent, listed: bool) -> tuple[list[list[str]], str]:
-    end = _end(tokens, extent)
-    tail = tokens[end:]
-    items: list[list[str]] = [[]]
-    joins: list[str] = []
-    for position, token in enumerate(tokens[:end]):
-        word = token.lower()
-        if word not in JOINS or _binds(tokens, position, extent, listed):
-            items[-1].append(token)
-        elif items[-1]:
-            items.append([])
-            joins.append(word)
-        elif joins:
-            joins[-1] = word
-    if tail and _is_verb(tail[0].lower()) and items[-1]:
-        # The last item is the subject of another clause.
-        items.pop()
-    if not listed:
-        return items[:1], " ".join(tail)
-    verbs = bool(tokens) and tokens[0] in _ACTIONS
-    for number, item in enumerate(items[1:], 1):
-        if not item or (_opens_clause(item) and not (verbs and item[0] in _ACTIONS)):
-            items = items[:number]
-            break
-    joins = joins[: max(len(items) - 1, 0)]
-    # "pizza, great stuff" is no list, but "tea, jazz, chess" is.
-    while joins and joins[-1] == "," and (len(joins) == 1 or set(joins) != {","}):
-        if set(joins) == {","} and len(items[1]) == 1 and len(items[0]) < 3 and not tail:
-            break
-        joins.pop()
-        items.pop()
-        if extent == "phrase" and len(items[-1]) > 2 and items[-1][-2] in ("a", "an"):
-            # The comma of "making a warm, safe home" cut a noun from its adjective.
-            return items[:-1], ""
-    return items, " ".join(tail)
-
-
-def _end(tokens: Sequence[str], extent: Extent) -> int:
-    stops = _STOPS[extent]
-    for position, token in enumerate(tokens):
-        word = token.lower()
-        if word in stops:
-            if not _in_title(tokens, position) and not _gives_example(tokens, position):
-                return position
-        elif position and word in _STOP_OPENERS and _stops_here(tokens, position, stops):
-            return position
-        elif word in WORDS["time_unit"] and _is_span(tokens, position):
-            return position - 1
-        elif not token.isalpha() and token != "," and not _WORD.match(token):
-            return position
-    return len(tokens)
-
-
-def _is_span(tokens: Sequence[str], position: int) -> bool:
-    """True for "two years", but not for "two year old"."""
-    count = tokens[position - 1].lower() if position else ""
-    return (count.isdigit() or count in WORDS["count"]) and "old" not in tokens[position:][:2]
-
-
-def _stops_here(tokens: Sequence[str], position: int, stops: frozenset[str]) -> bool:
-    return any(" ".join(tokens[position : position + size]).lower() in stops for size in (2, 3))
-
-
-def _gives_example(tokens: Sequence[str], position: int) -> bool:
-    """True for "sports like tennis"."""
-    return tokens[position] == "like" and bool(heads(list(tokens[position + 1 :][:1])) & _EXAMPLES)
-
-
-def _in_title(tokens: Sequence[str], position: int) -> bool:
-    token = tokens[position]
-    return token in ("US", "IT") or (token.istitle() and token != "I" and "'" not in token)
-
-
-def _binds(tokens: Sequence[str], position: int, extent: Extent, listed: bool) -> bool:
-    """Whether a joining word is part of one value, as in "Johnson & Johnson"."""
-    word = tokens[position].lower()
-    if word == "plus" and (tokens[position] == "Plus" or position == 0):
-        return True
-    if word == "," or not 0 < position < len(tokens) - 1:
+def is_proper(words: str) -> bool:
+    """Whether the words are a capitalised name, such as "Bank of England" or "Python 3.11"."""
+    tokens = words.split()
+    named = (not token.islower() or token in _IN_NAMES for token in tokens)
+    if not (
+        0 < len(tokens) <= _MOST_IN_A_NAME and all(named) and all(map(_WORD.fullmatch, tokens))
+    ):
         return False
-    if extent == "clause":
-        return not _opens_clause(tokens[position + 1 : position + 3]) or word == "or"
-    if " ".join(tokens[position - 1 : position + 2]).lower() in WORDS["pair"]:
-        return True
-    if listed:
+    if words.isupper() and len(tokens) > 1 and not _GRAMMAR.isdisjoint(words.lower().split()):
+        return False  # capitals say nothing where every word has them
+    ends = not (tokens[0].islower() or tokens[-1].islower() or "I" in tokens)
+    return ends and any(map(str.isalpha, tokens[0])) and words.lower() not in _GRAMMAR
+
+
+def _is_a_list(words: str, items: list[str], open_ended: bool) -> bool:
+    """False for "cozy, independent cafes" and "red and white wine", whose items share words."""
+    if words.lower() in WORDS["pair"]:
         return False
-    return word == "&" or (
-        extent == "title" and not _opens_clause(tokens[position + 1 : position + 3])
-    )
-
-
-def _is_verb(word: str) -> bool:
-    return word in WORDS["finite_verb"]
-
-
-def _opens_clause(item: Sequence[str]) -> bool:
-    word = item[0].lower()
-    if word in WORDS["clause_opener"] or word in WORDS["past_verb"]:
+    if not open_ended:
         return True
-    verb = word in PREDICATES or word in WORDS["adverb"] or word in WORDS["plain_verb"]
-    return verb and word not in ARTICLES and len(item) > 1 and item[0].islower()
+    bare = [_bare(item) for item in items]
+    if not all(_is_noun(item.lower().split()) or is_proper(item) for item in bare):
+        return False
+    if not re.search(r" (?:and|or|as) ", words):
+        return all(_is_among(item.lower().split(), _NOUNS) for item in bare)
+    if all(" " not in item or item.lower() in _NOUNS or is_proper(item) for item in bare):
+        return True
+    return " " in bare[-1] and all(re.search(r"[^su]s$", item) for item in bare[:-1])
 
 
-def _core(item: list[str]) -> list[str]:
-    """The noun before a description: "cat", from "cat Leroy" or "cat sleeping nearby"."""
-    for at, token in enumerate(item[1:], 1):
-        follows_noun = item[at - 1].islower() and item[at - 1] not in ARTICLES | JOINS
-        if follows_noun and (token in ("of", "name") or token.endswith("ing") or token.istitle()):
-            return item[:at]
-    return []
+def _value(slot: Slot, said: str) -> Value | None:
+    text = _bare(_OWN.sub("", said, count=1) if slot.ends else said)
+    words = text.lower().split()
+    for name, tests in slot.choices if words else ():
+        refused = any(not WORDS[group].isdisjoint(words) for group in ATTRIBUTES[name].refuse)
+        if refused and text.lower() not in WORDS["place"]:
+            continue
+        if any(_passes(test, said, text, words) for test in tests):
+            # "A peanut allergy" and "allergic to peanuts" are one fact.
+            plural = name == "allergies" and words[-1] in WORDS["counted"]
+            return Value(name, text + "s" * plural, said)
+    return None
+
+
+def _bare(said: str) -> str:
+    article = _ARTICLE.match(said)
+    return said[article.end() :] if article else said
+
+
+def _passes(test: str, said: str, text: str, words: list[str]) -> bool:
+    match test:
+        case "noun":
+            return _is_noun(words) and words[-1] not in WORDS["vague"] and not _is_verb(text)
+        case "bare":
+            return said == text and len(words) < 3 and _is_bare_name(words)
+        case "proper":
+            return is_proper(text) and not said.startswith(("a ", "an "))
+        case "town":
+            return not re.search(r"\d", text) and _is_town(said, text)
+        case "name":
+            named = all(word.istitle() or word in WORDS["first_name"] for word in text.split())
+            verbal = words[0].endswith(("ing", "ed")) and words[0] not in WORDS["first_name"]
+            return (
+                named
+                and not verbal
+                and said == text
+                and _is_noun(words)
+                and _NOT_NAMES.isdisjoint(words)
+            )
+        case "phrase":
+            return is_proper(text) or _stands_alone(said, text, words)
+        case "product":
+            return _is_noun(words) and len(words) < 3 and bool(_PRODUCT.search(text))
+        case "drug":
+            return _is_noun(words) and bool(_DRUG.search(words[-1]))
+    return _is_among(words, WORDS[test])
+
+
+def _is_noun(words: list[str]) -> bool:
+    """Whether the words are a noun with its modifiers, and no more."""
+    plainly = _GRAMMAR.isdisjoint(words) and all(map(_WORD.fullmatch, words))
+    return plainly and 0 < len(words) <= _MOST_IN_A_NOUN
+
+
+def _is_among(words: list[str], known: frozenset[str]) -> bool:
+    """Whether the words are a noun that ends in a known one, less a version number or a plural."""
+    if " ".join(words) in known:
+        return True
+    if not _is_noun(words):
+        return False
+    if len(words) > 1 and words[-1].lstrip("v")[:1].isdigit():
+        return known is WORDS["tool"] and _is_among(words[:-1], known)
+    if known is WORDS["place"] and len(words) > 1 and words[0] not in WORDS["part_of_a_place"]:
+        return False
+    endings = (" ".join(words[-size:]) for size in (1, 2, 3))
+    return any(ending in known or ending.removesuffix("s") in known for ending in endings)
+
+
+def _is_bare_name(words: list[str]) -> bool:
+    """A name that was typed in lower case has no article, and does not look like a common word."""
+    common = words[0].endswith(("ing", "ed", "ly")) or words[-1] in WORDS["vague"]
+    return _is_noun(words) and not common and words[0][0].isalpha()
+
+
+def _is_town(said: str, text: str) -> bool:
+    """A known place or a capitalised name, which may have its country after a comma."""
+    town, _, country = text.partition(", ")
+    if country and not (country.lower() in WORDS["place"] or is_proper(country)):
+        return False
+    if town.lower() in WORDS["place"] or _is_among(town.lower().split(), WORDS["place"]):
+        return True
+    return is_proper(town) and not said.startswith(("a ", "an ")) and "'s" not in town[-2:]
+
+
+def _stands_alone(said: str, text: str, words: list[str]) -> bool:
+    """Whether a phrase of any length means the same outside its conversation."""
+    if cue("points").search(text) or cue("not_a_phrase").search(text):
+        return False
+    if words[0] in WORDS["vague"] or words[-1] in WORDS["vague_end"] or words[-1] in _GRAMMAR:
+        return False
+    if said.startswith("the "):  # "the colours" are some in particular, and "the outdoors" are not
+        return words[0] in WORDS["generic"] or not text[0].islower()
+    if said.startswith(("a ", "an ")) and len(words) < 2:
+        return False
+    return not (_is_verb(text) or text in WORDS["abstract"])
+
+
+def _is_verb(text: str) -> bool:
+    return text in WORDS["bare_verb"] or bool(re.fullmatch(r"[a-z]{3,}(?<!e)ed", text))

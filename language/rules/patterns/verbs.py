@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from turnlog.language.rules.grammar import PREDICATES, WORDS, cue
+from turnlog.language.rules.grammar import PREDICATES, WORDS
 
 _BE = frozenset({"am", "is", "are", "'s", "been", "be"})
 _HAVE = frozenset({"have", "has"})
@@ -27,6 +27,10 @@ class Predicate(NamedTuple):
     def over(self) -> bool:
         return "used to" in self.marks or not self.marks.isdisjoint(_STOPS)
 
+    @property
+    def perfect(self) -> bool:
+        return not self.marks.isdisjoint(_HAVE)
+
 
 def _forms(verb: str) -> tuple[str, ...]:
     stem = verb.removesuffix("e")
@@ -34,36 +38,43 @@ def _forms(verb: str) -> tuple[str, ...]:
 
 
 _LASTING = {form: verb for verb in WORDS["lasting_verb"] for form in _forms(verb)}
-_HABITS = {form: verb for verb in (*PREDICATES, "be") for form in _forms(verb)[:2]} | {
-    "being": "be"
-}
+_HABITS = {form: verb for verb in PREDICATES for form in _forms(verb)[:2]} | {"being": "be"}
 _PRESENT = {
     form: verb for verb in PREDICATES for form in (f"{verb}s", f"{verb}es", f"{verb[:-1]}ies")
 }
+_PAST = frozenset(
+    verb
+    for verb in PREDICATES
+    if verb.endswith("ed") or verb in WORDS["irregular_past"] or verb in WORDS["participle"]
+)
 
 
-def read(clause: str) -> Predicate | None:
-    """The predicate, unless its tense or mood states nothing that the patterns know."""
+def read(clause: str, lasted: bool) -> Predicate | None:
+    """The predicate, unless its tense or mood states nothing that the patterns know.
+
+    `lasted` says that the clause tells for how long. Without that, "I have lived in Rome" is over.
+    """
     marks, words = _chain(clause.split(" "))
-    if not words:
-        return None
     word, rest = words[0].lower(), " ".join(words[1:])
     if not marks.isdisjoint(WORDS["modal"]):
         return _modal(marks, words)
     if "was" in marks or "were" in marks:
         return Predicate("was", " ".join(words), marks, past=True)
-    if word in ("enjoying", "loving", "liking", "hating") and "been" not in marks:
+    if word in ("enjoying", "loving", "liking", "hating") and not marks & _STOPS:
         return None  # of the moment
-    if word in _LASTING and _lasts(word, rest, marks):
-        return Predicate(_LASTING[word], rest, marks)
+    if word in _LASTING and _lasts(word, marks, lasted):
+        # "I never lived there" denies the past as "I have never lived there" does.
+        return Predicate(_LASTING[word], rest, marks | ({"have"} if word[-2:] == "ed" else set()))
     if word in _HABITS and not marks.isdisjoint(_STOPS):
         return Predicate(_HABITS[word], rest, marks)
-    if word in WORDS["past_verb"] and (marks.isdisjoint(_BE) or _is_has(word, marks)):
+    if word in _PAST and (marks.isdisjoint(_BE) or _is_has(word, marks)):
         if word == "got" and not marks.isdisjoint(_HAVE) and "just" not in marks:
             return Predicate("have", rest, marks)
         return Predicate(word, rest, marks, past=True)
+    if "been" in marks and not (lasted or word.endswith("ed")):
+        return None  # "I have been a nurse" may be over
     if not marks.isdisjoint(_BE):
-        return Predicate("be", " ".join(words), marks)
+        return Predicate("be", " ".join(words), marks, past="been" in marks and not lasted)
     if "had" in marks or ("did" in marks and "not" in marks):
         return None
     if not marks.isdisjoint(_HAVE):
@@ -78,18 +89,15 @@ def _chain(words: list[str]) -> tuple[frozenset[str], list[str]]:
     marks: set[str] = set()
     position = 0
     while position < len(words) - 1:
-        word, following = words[position].lower().rstrip(","), words[position + 1].lower()
+        word, following = words[position].lower(), words[position + 1].lower()
         pair = f"{word} {following}"
         if pair == "used to" and not marks.isdisjoint(_BE):
             break
-        if pair in _CHAIN or (pair in _STOPS and _is_habit(words[position + 2 :])):
+        third = words[position + 2].lower() if position + 2 < len(words) else ""
+        if third and (pair in _CHAIN or (pair in _STOPS and third in _HABITS)):
             marks.add(pair)
             position += 2
-        elif (
-            word in _CHAIN
-            or _is_adverb(word, following)
-            or (word in _STOPS and following in _HABITS)
-        ):
+        elif word in _CHAIN or (word in _STOPS and following in _HABITS and third):
             marks.add(word)
             position += 1
         elif word in ("started", "began") and following in _LASTING:
@@ -100,32 +108,18 @@ def _chain(words: list[str]) -> tuple[frozenset[str], list[str]]:
     return frozenset(marks), words[position:]
 
 
-def _is_adverb(word: str, following: str) -> bool:
-    return word.endswith("ly") and following in PREDICATES and word not in WORDS["not_adverb"]
-
-
-def _is_habit(words: list[str]) -> bool:
-    return bool(words) and words[0].lower() in _HABITS
-
-
 def _is_has(word: str, marks: frozenset[str]) -> bool:
     return "'s" in marks and word not in ("married", "retired")
 
 
-def _lasts(word: str, rest: str, marks: frozenset[str]) -> bool:
+def _lasts(word: str, marks: frozenset[str], lasted: bool) -> bool:
     if word.endswith("ing"):
         return "started" in marks or not marks.isdisjoint(_BE)
-    # "I have lived in Rome" is over, unless it says for how long.
-    span = "always" in marks or "never" in marks or cue("duration").search(rest)
-    return bool(span) and ("never" in marks or not marks.isdisjoint(_HAVE))
+    return "never" in marks or ((lasted or "always" in marks) and not marks.isdisjoint(_HAVE))
 
 
 def _modal(marks: frozenset[str], words: list[str]) -> Predicate | None:
-    if (
-        not marks.isdisjoint(("might", "may"))
-        and "be" in marks
-        and cue("intolerant").match(words[0])
-    ):
+    if marks & {"might", "may"} and "be" in marks and words[0] in ("allergic", "intolerant"):
         return Predicate("be", " ".join(words), marks)
     for modal in ("can", "would"):
         if modal in marks:

@@ -1,43 +1,52 @@
-"""Writes a finding as a sentence."""
-
-import re
+"""Writes a finding as a sentence, in the speaker's own words wherever those state it."""
 
 from turnlog.language.rules.grammar import ATTRIBUTES, USER, WORDS, cue
 from turnlog.language.rules.patterns.findings import Finding
-from turnlog.language.rules.wording import article
-
-_MINE = re.compile(r"\b(?:my|our)\b")
+from turnlog.language.rules.wording import agreeing, article, of_others
 
 
 def wording(finding: Finding, name: str | None, holds: bool) -> str:
-    who, about = name or "The user", finding.clause.about
+    who, about = name or "The user", finding.reading.subject.about
     if about != USER:
         who = about if about.istitle() else f"{who}'s {about}"
-    if not finding.value:
-        return f"{who} no longer has any {finding.attribute.replace('_', ' ')}."
-    attribute = ATTRIBUTES[finding.attribute]
-    template, value = finding.text or attribute.text, finding.value
-    if value.lower().rpartition(" ")[2] in WORDS["pupil"]:
+    if not finding.value.text:
+        return f"{who} no longer has any {finding.value.attribute.replace('_', ' ')}."
+    text = _as_said(finding, who) if holds and _states_it(finding) else _restated(finding, who)
+    how = finding.reading.parts.how
+    text = f"{text} {of_others(how)}" if how else text
+    return f"{text.removesuffix('.')}." if holds else f"No longer true: {text}."
+
+
+def _states_it(finding: Finding) -> bool:
+    """ "I moved to Rome" only implies the fact, and "a nurse at Acme" is two that can end apart."""
+    reading = finding.reading
+    if not reading.predicate or reading.past or finding.pattern.restate:
+        return False
+    filled = sum(finding.match[slot.group] is not None for slot in finding.pattern.slots)
+    began = reading.marks & {"started", "been"} or cue("duration").search(reading.parts.when)
+    return filled == 1 and reading.subject.spoken and not began
+
+
+def _as_said(finding: Finding, who: str) -> str:
+    """Of a list, only the finding's own item is kept."""
+    subject, predicate = finding.reading.subject, finding.reading.predicate
+    assert predicate
+    split = len(subject.words) - len(predicate.rest)
+    verb = cue("passing_adverb").sub("", subject.words[:split].lower()).replace("'s ", "is ")
+    before, _, after = predicate.rest.rpartition(finding.match[finding.group])
+    rest = of_others(f"{before}{finding.value.said}{after}")
+    several = subject.relation.endswith(("ts", "ds", "rs", "ns", "children"))
+    return f"{who} {verb if several else agreeing(verb)}{rest}"
+
+
+def _restated(finding: Finding, who: str) -> str:
+    template, value = ATTRIBUTES[finding.value.attribute].text, finding.value
+    if value.text.lower().rpartition(" ")[2] in WORDS["pupil"]:
         template = template.replace("works as", "is")
-    if attribute.kind != "instruction":
-        value = _MINE.sub("their", value)
-    if template.endswith(("likes {value}", "prefers {value}", " at {value}", " in {value}")):
-        value = _small_word(finding) + value
-    purpose = cue("purpose").match(finding.tail)
-    text = template.format(
+    return template.format(
         who=who,
-        value=value,
-        a=article(value),
-        topic=finding.topic,
-        purpose=f" {_MINE.sub('their', purpose[0])}" if purpose else "",
+        value=of_others(value.text if "{a}" in template else value.said),
+        a=article(value.text),
+        topic=finding.part("topic").lower(),
+        purpose=of_others(finding.part("purpose")),
     )
-    return f"{text}." if holds else f"No longer true: {text}."
-
-
-def _small_word(finding: Finding) -> str:
-    """The "to" of "I like to swim", or the "a" of "I work at a bank"."""
-    before, found, _ = finding.clause.words.partition(finding.value)
-    # In "I am a cat fan" the article belongs to the fan.
-    is_object = found and not cue("fan").match(finding.tail)
-    word = cue("before_value").search(before[-12:]) if is_object else None
-    return (word["to"] or word["article"]).lower() if word else ""

@@ -1,1 +1,0 @@
-"""A clause grammar for figures, names and endings, whatever they are of."""
