@@ -46,6 +46,7 @@ class Pattern:
     source: str
     speaker_only: bool = False
     restate: bool = False
+    as_said: bool = False
     after: str | None = None
 
     @cached_property

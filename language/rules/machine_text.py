@@ -8,6 +8,7 @@ _FENCED = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _TAG = re.compile(r"<([A-Za-z][\w:.-]{0,60})(?:\s[^<>]{0,400})?>")
+_ELEMENT = re.compile(r"<(\w+)[^\n]{0,400}?</\1>")
 # A client's tag that is left open runs to the end of the turn.
 _CLIENT_TAG = re.compile(
     r"system[-_]|(?:local-)?command-|ide_|bash-|task-|\w+_(?:context|instructions)$"
@@ -73,10 +74,12 @@ def _without_tags(turn: str) -> str:
         if tag.start() < position:
             continue
         name, closing = tag[1], f"</{tag[1]}>"
+        opens_a_line = tag.start() == position or turn[tag.start() - 1] == "\n"
+        if not opens_a_line and name.isalpha() and not _ELEMENT.match(turn, tag.start()):
+            continue  # "I use the <header> tag" is prose, even if some code closes one later
         close = -1 if name in unclosed else turn.find(closing, tag.end())
         if close < 0:
             unclosed.add(name)
-            opens_a_line = not tag.start() or turn[tag.start() - 1] == "\n"
             if not (opens_a_line and _CLIENT_TAG.match(name)):
                 continue
         end = len(turn) if close < 0 else close + len(closing)

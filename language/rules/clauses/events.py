@@ -33,6 +33,7 @@ def event(base: Claim, words: str, name: str | None, now: datetime) -> Claim | N
     place = trip["place"] if trip and trip["place"].lower() in WORDS["place"] else ""
     # In "I booked a table for 3 May", the date is not the day of the deed.
     dated = len(dates) == 1 and not dates[0].relative and when.startswith(("on ", "in ", "back in"))
+    dated = dated and words.lower().startswith("i ")  # who else "we" were is not said
     if not (place or dated or cue("occasion_marked").match(core)) or (dates and deed == core):
         return None
     return replace(

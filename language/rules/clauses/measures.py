@@ -115,9 +115,7 @@ def _of_thing(words: str, today: date) -> Measure | None:
     phase = "deadline" if re.search(r"\b(?:due|by)\b", rest[: figure.start]) else verb
     phase = phase if phase in (*_PHASES, "deadline") else ""
     head = f"{match[0][:-1]} is" if match[0].endswith(":") else match[0]
-    if not owner and (
-        thing.islower() or thing.split()[0].lower() in (*WORDS["personal_noun"], "new")
-    ):
+    if not owner and " " not in thing.lower().removeprefix("new "):
         head = f"the {head[0].lower()}{head[1:]}"
     planned = figure.measure == "date" and owner == "the" and not figure.relative
     topic = f"{_qualifiers(after)} {_head_last(thing)} {phase}"
@@ -165,10 +163,12 @@ def _is_worth_keeping(words: str, match: re.Match[str], figure: Figure, topic: s
     described = {"am", "are"} & {*helpers} and not re.search(r"ing$|^(?:on|in|off|away|due)$", verb)
     if verb in WORDS["passing_verb"] or described or figure.measure == "number":
         return False
+    if verb in ("want", "need") or "will" in helpers:
+        return figure.measure == "date" and words.endswith(" by ", 0, figure.start)
     if figure.measure == "date":
         planned = len(key_words(topic)) > 1 and not cue("passing_day").search(words)
         return notable or (planned and (not figure.relative or " by " in words))
-    if verb in ("want", "need", "going") or "will" in helpers or cue("passing_day").search(words):
+    if verb == "going" or cue("passing_day").search(words):
         return False
     if notable or verb in WORDS["measuring_verb"] or cue("routine").search(words):
         return True

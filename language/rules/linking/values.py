@@ -11,7 +11,7 @@ from turnlog.language.rules.linking.known import (
     drawing_on,
     taking_place_of,
 )
-from turnlog.language.rules.stems import key_words, stem
+from turnlog.language.rules.stems import key_words, stem, stems
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.values import normal
 
@@ -20,6 +20,7 @@ _COUNT = re.compile(
 )
 _THINGS = WORDS["consumable"] | WORDS["pet"] | WORDS["common_pet"] | WORDS["vehicle"]
 _THINGS |= {"box", "train", "book"}
+_ANY_USE = stems("user uses runs running takes owns keeps")
 _OPPOSITE = {"likes": "dislikes", "dislikes": "likes"}
 
 
@@ -42,6 +43,11 @@ def among_values(new: Said, known: Known) -> list[Claim]:
         or claim.attribute not in WORDS["counted_attribute"]
         or claim.change in ("end", "deny")
     ):
+        return [claim]
+    # "Node 20 for the worker" leaves "Node 18 for the API".
+    told = set(uncounted(claim.text)) - _ANY_USE
+    recounted = [old for old in recounted if told <= set(uncounted(old.claim.text))]
+    if len({frozenset(uncounted(old.claim.text)) - _ANY_USE for old in recounted}) != 1:
         return [claim]
     stated, *ended = taking_place_of(new, recounted)
     return [replace(stated, change="state"), *ended]

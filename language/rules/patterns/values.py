@@ -114,6 +114,8 @@ def _passes(test: str, said: str, text: str, words: list[str]) -> bool:
                 and _NOT_NAMES.isdisjoint(words)
             )
         case "phrase":
+            if text.lower() in WORDS["first_name"] and text.istitle():
+                return False  # "I prefer Kevin" chooses among people who are not named here
             return is_proper(text) or _stands_alone(said, text, words)
         case "product":
             return _is_noun(words) and len(words) < 3 and bool(_PRODUCT.search(text))

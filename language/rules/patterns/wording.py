@@ -2,7 +2,7 @@
 
 from turnlog.language.rules.grammar import ATTRIBUTES, USER, WORDS, cue
 from turnlog.language.rules.patterns.findings import Finding
-from turnlog.language.rules.wording import agreeing, article, of_others
+from turnlog.language.rules.wording import agreeing, article, of_others, third_person
 
 
 def wording(finding: Finding, name: str | None, holds: bool) -> str:
@@ -11,7 +11,10 @@ def wording(finding: Finding, name: str | None, holds: bool) -> str:
         who = about if about.istitle() else f"{who}'s {about}"
     if not finding.value.text:
         return f"{who} no longer has any {finding.value.attribute.replace('_', ' ')}."
-    text = _as_said(finding, who) if holds and _states_it(finding) else _restated(finding, who)
+    if finding.pattern.as_said:
+        text = third_person(_with_its_item(finding, finding.reading.parts.core), name)[:-1]
+    else:
+        text = _as_said(finding, who) if holds and _states_it(finding) else _restated(finding, who)
     how = finding.reading.parts.how
     text = f"{text} {of_others(how)}" if how else text
     return f"{text.removesuffix('.')}." if holds else f"No longer true: {text}."
@@ -28,15 +31,19 @@ def _states_it(finding: Finding) -> bool:
 
 
 def _as_said(finding: Finding, who: str) -> str:
-    """Of a list, only the finding's own item is kept."""
     subject, predicate = finding.reading.subject, finding.reading.predicate
     assert predicate
     split = len(subject.words) - len(predicate.rest)
     verb = cue("passing_adverb").sub("", subject.words[:split].lower()).replace("'s ", "is ")
-    before, _, after = predicate.rest.rpartition(finding.match[finding.group])
-    rest = of_others(f"{before}{finding.value.said}{after}")
+    rest = of_others(_with_its_item(finding, predicate.rest))
     several = subject.relation.endswith(("ts", "ds", "rs", "ns", "children"))
     return f"{who} {verb if several else agreeing(verb)}{rest}"
+
+
+def _with_its_item(finding: Finding, words: str) -> str:
+    """The words with only the finding's own item in place of a list."""
+    before, listed, after = words.rpartition(finding.match[finding.group])
+    return f"{before}{finding.value.said}{after}" if listed else words
 
 
 def _restated(finding: Finding, who: str) -> str:
