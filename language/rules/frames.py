@@ -4,7 +4,6 @@
 more: where a turn holds a text or a role whose bounds are unknown, none of the turn gives a fact.
 """
 
-import re
 from typing import Literal, NamedTuple
 
 from turnlog.language.rules.grammar import cue, has_mark
@@ -12,7 +11,7 @@ from turnlog.language.rules.own_words import own_words
 from turnlog.language.rules.sentences import GAP
 from turnlog.schemas.extraction import Utterance
 
-_SEVERAL_SENTENCES = re.compile(r"[.!?\n]\s*\w")
+_LONGEST_OWN_TURN = 1500
 _TERSE = 160
 _SHORTEST_TEXT = 40
 _QUESTION_REACH, _GAME_REACH = 200, 2000
@@ -24,7 +23,7 @@ class Frame(NamedTuple):
     is_terse: bool
     """Whether it is one short line, in which a clause with no subject is about the speaker."""
     sets_a_task: bool
-    """Whether it orders a text, so that an "always" in it applies to that text alone."""
+    """Whether it orders a text or is a long brief, whose "always" applies to that task alone."""
 
     @property
     def is_a_puzzle(self) -> bool:
@@ -33,17 +32,18 @@ class Frame(NamedTuple):
 
 def frame(turn: str) -> Frame:
     own = own_words(turn, GAP)
-    unplaced = own == turn and _SEVERAL_SENTENCES.search(own) and has_mark("marks_dictation", own)
+    unplaced = own == turn and has_mark("marks_dictation", own) and not cue("rule_only").match(own)
     if unplaced and cue("edits_a_text").search(own):
         own = ""
     shown = cue("shows_a_text").search(own) if ":" in own or "\n\n" in turn else None
     if shown and own[shown.end() :].lstrip() == turn[shown.end() :].lstrip():
         own = own[: shown.end()]
-    if has_mark("marks_a_role", own) and (role := cue("casts").search(own)):
+    if has_mark("marks_a_role", turn) and (role := cue("casts").search(turn)):
         over = cue("game_ends").search(own, max(0, role.start() - 20))
         own = "\n" * over.start() + own[over.start() :] if over else ""
     terse = len(turn) <= _TERSE and "\n" not in turn.strip()
-    return Frame(own, terse, has_mark("marks_a_task", own) and bool(cue("task").search(own)))
+    ordered = has_mark("marks_a_task", own) and cue("task").search(own)
+    return Frame(own, terse, bool(ordered) or len(own) - own.count("\n") > _LONGEST_OWN_TURN)
 
 
 def was_asked_for(turn: Utterance, before: Utterance) -> bool:

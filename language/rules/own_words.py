@@ -27,7 +27,7 @@ def own_words(text: str, gap: str = " ") -> str:
     """
     own = without_machine_text(text)
     if '"' in own or "“" in own or "`" in own or " '" in own or "‘" in own:
-        own = _QUOTED.sub(lambda q: gap * len(q[0]) if _SPEECH.search(q[0]) else q[0], own)
+        own = _QUOTED.sub(lambda quoted: _without_speech(quoted[0], text, gap), own)
     start = min(_foreign_starts(text, own), default=None)
     if start is not None:
         again = cue("own_again").search(own, start + 2) or cue("game_ends").search(own, start)
@@ -37,6 +37,12 @@ def own_words(text: str, gap: str = " ") -> str:
     if last > 0 and own == text and cue("points_up").match(own, last + 1):
         own = "\n" * last + own[last:]
     return own
+
+
+def _without_speech(quoted: str, text: str, gap: str) -> str:
+    """A turn that is all one quotation names nobody else who could have said it."""
+    spoken = _SPEECH.search(quoted) and len(quoted) < len(text.strip())
+    return gap * len(quoted) if spoken else quoted
 
 
 def _foreign_starts(text: str, own: str) -> Iterator[int]:

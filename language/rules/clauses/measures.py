@@ -161,7 +161,8 @@ def _is_worth_keeping(words: str, match: re.Match[str], figure: Figure, topic: s
     verb, helpers = match["verb"].lower(), match["helpers"].lower().split()
     notable = not WORDS["personal_noun"].isdisjoint(key_words(topic))
     described = {"am", "are"} & {*helpers} and not re.search(r"ing$|^(?:on|in|off|away|due)$", verb)
-    if verb in WORDS["passing_verb"] or described or figure.measure == "number":
+    happened = verb == "got" and "have" not in helpers
+    if verb in WORDS["passing_verb"] or happened or described or figure.measure == "number":
         return False
     if verb in ("want", "need") or "will" in helpers:
         return figure.measure == "date" and words.endswith(" by ", 0, figure.start)

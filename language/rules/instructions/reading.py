@@ -36,7 +36,7 @@ class Withdrawal(NamedTuple):
 def instruction(text: str, headed: bool = False) -> Instruction | None:
     """`headed` says that a neighbouring sentence, such as "From now on:", makes this one stand."""
     body, marked = _body(text)
-    if cue("no_rule").search(body):
+    if cue("no_rule").search(body) or cue("orders_a_thing").match(body):
         return None
     marked = marked or headed or bool(cue("standing_at_an_end").search(body))
     for front, words in _requests(body):

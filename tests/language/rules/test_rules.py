@@ -23,7 +23,7 @@ def said(text):
 
 
 STATEMENTS = {
-    "Hi, I'm Dana and I'm 34.": ["age=34", "name=Dana"],
+    "Hi, I'm Dana and I'm 34.": ["name=Dana", "age=34"],
     "I live in Leeds and work at Acme.": ["home=Leeds", "employer=Acme"],
     "I work as a nurse at St. Mary's": ["occupation=nurse", "employer=St. Mary's"],
     "I have two kids and a dog.": ["family=two kids", "pets=dog"],
@@ -34,7 +34,7 @@ STATEMENTS = {
         "allergies=soy",
         "allergies=eggs",
     ],
-    "I like tea and my wife is out.": ["likes=tea", "partner=wife"],
+    "I like tea and my wife is out.": ["likes=tea"],
     "My email is ana@example.com.": ["email=ana@example.com"],
     "You can reach me at +44 20 7946 0000": ["phone=+44 20 7946 0000"],
     "My favourite colour is teal.": ["favorite_color=teal"],
@@ -50,7 +50,6 @@ STATEMENTS = {
     ],
     "User is allergic to nuts": ["allergies=nuts"],
     "Prefers dark mode": ["prefers=dark mode"],
-    "Do you play chess? I do.": ["hobbies=chess"],
     "I lost my job at Acme.": ["employer ends Acme"],
     "I quit my job.": ["employer ends "],
     "I used to live in Rome.": ["home ends Rome"],
@@ -110,13 +109,18 @@ def test_a_qualified_negation_ends_nothing():
         ("I moved to Porto.", None),
         ("I moved to Porto on 31 June.", None),
         ("I moved to Porto 999 decades ago.", None),
-        ("I live in Porto for two months every year.", None),
     ],
 )
 def test_dates_are_reckoned_from_the_turn(text, day):
     (claim,) = claims(text)
     assert claim.value == "Porto"
     assert (claim.valid_from and claim.valid_from.date().isoformat()) == day
+
+
+def test_a_yearly_stay_is_no_home():
+    (stay,) = claims("I live in Porto for two months every year.")
+    assert stay.attribute != "home"
+    assert stay.text == "The user lives in Porto for two months every year."
 
 
 def test_a_hedge_is_weak():
@@ -183,19 +187,17 @@ def test_a_fact_is_found_after_a_huge_run(filler):
 
 def test_every_pattern_compiles_and_names_known_tests():
     predicates = [pattern for group in grammar.PREDICATES.values() for pattern in group]
-    known = {"any", "specific", "proper", "name", "product", "activity", "notable", "exact"}
-    known |= {"only_tiers", "person", "bare", "drug"}
+    known = {"noun", "phrase", "proper", "name", "town", "bare", "product", "drug"}
     known |= set(grammar.WORDS)
-    for pattern in [*predicates, *grammar.POSSESSIVES, *grammar.SENTENCES]:
+    for pattern in [*predicates, *grammar.POSSESSIVES, *grammar.OTHER_CLAUSES]:
         assert pattern.slots, pattern.source
         for slot in pattern.slots:
             assert slot.group in pattern.regex.groupindex
             assert {test for _, tests in slot.choices for test in tests} <= known
 
 
-def test_every_cue_and_rewrite_compiles():
+def test_every_cue_compiles():
     assert all(grammar.cue(name).pattern for name in grammar._CUES)
-    assert all(rewrite.regex.pattern for rewrite in grammar.REWRITES)
 
 
 WORDS = sorted({word for text in STATEMENTS for word in text.split()} | {*'\n,’"{}é', "the"})

@@ -195,3 +195,140 @@ def test_old_turns_get_the_new_facts_and_old_contexts_stay(tmp_path):
         assert texts(memory) == FACTS
         assert memory.reextract() == []
         assert memory.reproduce(served.id).text == served.text
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("The Q1 budget is $4,000.", "The Q2 budget is $9,000."),
+        ("The Q1 budget is $4,000.", "The Q2 budget is now $9,000."),
+        ("The Q1 budget is $4,000.", "We raised the Q2 budget to $9,000."),
+        ("The Q1 budget is $4,000.", "The budget is $9,000."),
+        ("The 2025 budget is $4,000.", "The 2026 budget is $9,000."),
+        ("My budget for 2025 is $4,000.", "My budget for 2026 is $9,000."),
+        ("My budget is $4,000 for March.", "My budget is $9,000 for April."),
+        ("Sprint 14 ends on 3 March.", "Sprint 15 ends on 17 March."),
+        ("The first sprint ends on 3 March.", "The second sprint ends on 17 March."),
+        ("The rent for flat 2 is £900.", "The rent for flat 3 is £950."),
+        ("The rent for Flat A is £900.", "The rent for Flat B is £950."),
+        ("Flight BA123 leaves at 9:30.", "Flight BA456 leaves at 14:10."),
+        ("Flight 212 leaves at 9:30.", "Flight 213 leaves at 14:10."),
+        ("My flight to Rome is on 3 May.", "My flight from Rome is on 9 May."),
+        ("Our API runs on Node 18.", "Our website runs on Node 20."),
+        ("We decided to ship sprint 1 on Friday.", "We decided to ship sprint 2 on Monday."),
+        ("I love Rocky 2.", "I love Rocky 3."),
+        ("My budget is £300.", "My travel budget is £400."),
+    ],
+)
+def test_two_things_that_differ_in_a_qualifier_both_hold(memory, first, second):
+    memory.add(turns(first, second))
+    memory.wait()
+    assert {fact.quote for fact in memory.facts(user_id="ana")} == {first, second}
+
+
+def test_a_change_reaches_only_the_thing_that_it_names(memory):
+    budgets = "The Q1 budget is $4,000.", "The Q2 budget is $9,000."
+    memory.add(turns(*budgets, "We raised the Q1 budget to $5,000.", "Make that $5,500."))
+    assert texts(memory) == ["The Q1 budget is now $5,500.", budgets[1]]
+
+
+@pytest.mark.parametrize("change", ["We moved the flight to 20 May.", "I cancelled my flight."])
+def test_a_change_that_fits_two_things_replaces_neither(memory, change):
+    flights = "My flight to Rome is on 3 May.", "My flight to Oslo is on 9 May."
+    memory.add(turns(*flights, change))
+    memory.wait()
+    assert set(flights) <= {fact.quote for fact in memory.facts(user_id="ana")}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("My salary is 85k.", "My salary is $85,000."),
+        ("My salary is $85,000.", "My salary is 85k."),
+        ("My salary is 85k.", "I earn $85,000 a year."),
+        ("My budget is 3,000 euros.", "My budget is €3000."),
+        ("My budget is $1.5m.", "My budget is $1,500,000."),
+        ("My flight is on 12 March.", "My flight is on March 12."),
+        ("I work at I.B.M.", "I work at IBM."),
+        ("I work at JP Morgan.", "I work at J.P. Morgan."),
+        ("I work at St. Jude's.", "I work at St Judes."),
+    ],
+)
+def test_another_spelling_repeats_a_fact(memory, first, second):
+    memory.add(turns(first, second))
+    memory.wait()
+    (fact,) = memory.facts(user_id="ana")
+    assert (fact.quote, fact.valid_from) == (first, START)
+    assert set(fact.turn_ids) == {"s0", "s1"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("My budget is $300.", "My budget is £300."),
+        ("My rent is $900 a month.", "My rent is $900.00 a week."),
+        ("We use Python 3.1.", "We use Python 3.10."),
+    ],
+)
+def test_the_same_number_of_something_else_is_a_change(memory, first, second):
+    memory.add(turns(first, second))
+    memory.wait()
+    assert [fact.quote for fact in memory.facts(user_id="ana")] == [second]
+
+
+class Homes:
+    """Stands for any extractor other than the rules."""
+
+    name, version = "homes", "1"
+
+    def extract(self, batch):
+        return [
+            Claim(turn_id=turn.id, attribute="home", value=town, text=town, quote=turn.text)
+            for turn in batch.turns
+            for town in [turn.text.split()[-1].rstrip(".")]
+        ]
+
+
+def spoken(*speakers):
+    towns = ("Leeds", "Rome", "Oslo", "Bern")[: len(speakers)]
+    said = turns(*(f"I live in {town}." for town in towns))
+    return [turn | {"name": name} for turn, name in zip(said, speakers, strict=True)]
+
+
+@pytest.mark.parametrize("extractor", ["rules", Homes()], ids=["rules", "another"])
+@pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.parametrize(
+    ("speakers", "homes"),
+    [
+        (("Ana", None), {"Ana": "Rome"}),
+        ((None, "Ana"), {"user": "Rome"}),
+        ((None, "Ana", None, "Ana"), {"user": "Bern"}),
+        (("Ana", "Ben", None), {"Ana": "Leeds", "Ben": "Rome", "user": "Oslo"}),
+    ],
+)
+def test_turns_with_no_name_are_the_only_named_speakers(
+    tmp_path, extractor, at_once, speakers, homes
+):
+    chat = spoken(*speakers)
+    for added in [chat] if at_once else [[turn] for turn in chat]:
+        with Memory.open(tmp_path, embedder="none", extractor=extractor) as memory:
+            memory.add(added)
+            memory.wait()
+            held = [(fact.about, fact.value) for fact in memory.facts(user_id="ana")]
+    assert sorted(held) == sorted(homes.items())
+
+
+def test_a_speaker_keeps_their_subject_when_another_joins(memory):
+    for turn in spoken(None, "Ana", "Ben", "Ana"):
+        memory.add([turn])
+        memory.wait()
+    held = {(fact.about, fact.value) for fact in memory.facts(user_id="ana")}
+    assert held == {("user", "Bern"), ("Ben", "Oslo")}
+
+
+def test_a_borrowed_name_goes_with_the_turn_that_gave_it(memory):
+    memory.add(spoken("Zelda", None))
+    memory.wait()
+    memory.forget(user_id="ana", turn_id="s0", wait=True)
+    assert texts(memory) == ["The user lives in Rome."]
+    assert "Zelda" not in json.dumps(memory.export(user_id="ana"))

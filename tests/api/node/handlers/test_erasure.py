@@ -35,7 +35,7 @@ def test_a_forgotten_user_leaves_no_bytes(tmp_path, monkeypatch, neighbours):
         memory.add("I live in Leeds.", user_id="earlier")
         memory.wait()
         planted = [
-            turn(f"{WORD}-{n}", f"I live in {WORD}, house {n}.", USER, session_id=WORD)
+            turn(f"{WORD}-{n}", f"I live in {WORD}. House {n}.", USER, session_id=WORD)
             for n in "123"
         ]
         memory.add([*planted, *(turn(f"t{n}", f"filler {n}") for n in range(neighbours))])
