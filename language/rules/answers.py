@@ -36,6 +36,7 @@ _OPEN = [
         (r"(?:(?:do you have|have you got) )?any (?P<x>\w+)", "I have {a} {counted}"),
         (rf"{_YOU} (?P<x>.+) any(?:thing| [\w ]+)", "{subject}{x} {a}"),
         (rf"how many (?P<n>[\w ]+?) {_YOU} (?P<v>\w+)(?P<x>.*)", "{subject}{v} {a} {n}{x}"),
+        (r"(?:when|what time) does (?P<x>(?:your|the) .+)", "{x}s {on}{a}"),
         (rf"(?:when|what (?:time|day|date)) {_YOU} (?P<x>.+)", "{subject}{x} {on}{a}"),
         (rf"where(?:abouts)? {_YOU} (?P<x>.+)", "{subject}{x} {at}{a}"),
         (rf"(?:what|which|who|how much)(?: [\w ]+?)?? {_YOU} (?P<x>.+)", "{subject}{x} {a}"),

@@ -28,7 +28,8 @@ _CODE_LINE = re.compile(
     r"""\s*(?:
       [\]\[{}()<>,;\s]+$ | .*(?:[{\[]|\);|\};?|=>|[\w\]"']\)\s*:)\s*$(?<!\[erased\])
     | ["'][\w .-]+["']\s*: | </?[a-zA-Z!?][^>]*>
-    | (?:(?:export|const|let|var|final|int|string)\s+)*[\w.\[\]$"'-]+\s?(?:[:+-]?=)\s?\S+(?:\s\S+){0,3}$
+    | (?:(?:export|const|let|var|final|int|string)\s+)*
+      [\w.\[\]$"'-]+\s?(?:[:+-]?=)\s?\S+(?:\s\S+){0,3}$
     | (?:(?:export|const|let|var)\s+)*[\w.\[\]$]+\s?:?=\s?(?:["'\[{(]|[\w.]+\()
     | (?:await\s|return\s)?[\w.]+\(.*\)[;,]?$
     | import\s[\w.{*"]\S*(?:$|,|\sas\s|.*\sfrom\s) | from\s[\w.]+\simport\s | \#include\s | \#!/
@@ -36,8 +37,10 @@ _CODE_LINE = re.compile(
     | (?:SELECT|INSERT\sINTO|CREATE\sTABLE|DELETE\sFROM|FROM|WHERE|VALUES)\s.*[a-z*(]
     | \$\s[a-z./] | [\w.-]+@[\w.-]+:\S*[$\#]\s | diff\s--git | @@\s
     | Traceback\s\( | File\s".*",\sline | at\s[\w.$<>]+(?:\s?\(.*\)|\S*:\d+)$ | Caused\sby:
-    | [\w.]*[a-z](?:Error|Exception|Warning): | (?:panic|fatal|error(?:\[\w+\])?):\s | goroutine\s\d | npm\s(?:ERR|WARN)
-    | \[?\d{4}[-/]\d\d[-/]\d\d[T\s]\d\d:\d\d | \[?\d\d:\d\d:\d\d | [A-Z][a-z]{2}\s+\d+\s\d\d:\d\d:\d\d
+    | [\w.]*[a-z](?:Error|Exception|Warning): | (?:panic|fatal|error(?:\[\w+\])?):\s
+    | goroutine\s\d | npm\s(?:ERR|WARN)
+    | \[?\d{4}[-/]\d\d[-/]\d\d[T\s]\d\d:\d\d | \[?\d\d:\d\d:\d\d
+    | [A-Z][a-z]{2}\s+\d+\s\d\d:\d\d:\d\d
     | \[?(?:INFO|WARN(?:ING)?|ERROR|DEBUG|TRACE|FATAL)[\]:\s] | [\w./-]+\.\w+:\d+[:\s]
     )""",
     re.VERBOSE,

@@ -19,6 +19,8 @@ class Outcome:
     name: str
     passed: bool
     problems: list[str]
+    wrong: list[str]
+    """The texts of unwanted facts that the last turn gave. An older one was only not replaced."""
 
 
 class _Expectation(msgspec.Struct, forbid_unknown_fields=True):
@@ -54,7 +56,7 @@ def evaluate_facts(path: Path, extractor: str, **settings: Any) -> list[Outcome]
     """Adds each scenario's turns for a user of its own, in a temporary memory, and checks them."""
     from turnlog.memory import Memory
 
-    scenarios = {f"scenario-{number}": one for number, one in enumerate(_read(path), 1)}
+    scenarios = {f"scenario-{number}": case for number, case in enumerate(_read(path), 1)}
     outcomes = []
     with (
         tempfile.TemporaryDirectory(prefix="turnlog-eval-") as folder,
@@ -71,18 +73,20 @@ def evaluate_facts(path: Path, extractor: str, **settings: Any) -> list[Outcome]
         unread = set(failed.to_pylist())
         for user, scenario in scenarios.items():
             problems = ["extraction failed"] if user in unread else []
+            wrong: list[str] = []
             for expected in scenario.expectations:
                 facts = memory.facts(user_id=user, valid_at=expected.valid_at)
+                wrong += _wrong(expected, facts, str(scenario.turns[-1].get("content")))
                 when = f"at {expected.valid_at}" if expected.valid_at else "now"
                 problems += [f"{when}: {problem}" for problem in _problems(expected, facts)]
-            outcomes.append(Outcome(scenario.name, not problems, problems))
+            outcomes.append(Outcome(scenario.name, not problems, problems, wrong))
     return outcomes
 
 
 def _read(path: Path) -> list[_Scenario]:
     try:
         scenarios = msgspec.json.decode(path.read_bytes(), type=_File).scenarios
-        for expected in (one for scenario in scenarios for one in scenario.expectations):
+        for expected in (check for scenario in scenarios for check in scenario.expectations):
             for pattern in (*expected.wanted, *expected.lacks):
                 re.compile(pattern)
             if expected.valid_at is not None:
@@ -92,6 +96,15 @@ def _read(path: Path) -> list[_Scenario]:
     except (msgspec.DecodeError, re.error, ValueError) as error:
         raise InvalidInputError(f"{path} is not a scenario file: {error}") from error
     return scenarios
+
+
+def _wrong(expected: _Expectation, facts: Sequence[Fact], last_turn: str) -> Iterator[str]:
+    for fact in facts:
+        barred = (word.casefold() in fact.value.casefold() for word in expected.never)
+        lacking = (re.search(pattern, fact.text, re.IGNORECASE) for pattern in expected.lacks)
+        unwanted = expected.none or (fact.about == "user" and any(barred)) or any(lacking)
+        if unwanted and fact.quote in last_turn:
+            yield fact.text
 
 
 def _problems(expected: _Expectation, facts: Sequence[Fact]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Turns the patterns' findings into claims, with their dates, corrections and hedges."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -16,6 +17,7 @@ from turnlog.schemas.extraction import Utterance
 
 _SAME_TOPIC = {"film": "movie", "text_editor": "editor", "code_editor": "editor"}
 _SAME_TOPIC |= {"programming_language": "language", "tv_show": "show", "colour": "color"}
+_AS_OF = re.compile(r"as of (?!\w+day$)")  # "as of Monday" may lie ahead
 _JOBS = ("employer", "occupation")
 
 
@@ -38,7 +40,7 @@ def _holds_now(finding: Finding) -> bool:
     when, clause = reading.parts.when, reading.clause
     if finding.change != "state":
         return not cue("for_a_time").fullmatch(when) or bool(cue("just_past").fullmatch(when))
-    if name == "age" and reading.subject.about.endswith(("s", "children")):
+    if name == "age" and reading.subject.is_plural:
         return False
     if reading.past or "started" in reading.marks:
         return not (cue("since_left").match(clause.rest) or cue("bounded").search(when))
@@ -110,7 +112,7 @@ def _valid_from(reading: Reading, now: datetime) -> datetime | None:
     when, marks = reading.parts.when, reading.marks
     if not when or "used to" in marks:
         return None
-    if reading.past or marks & {"started", "stopped", "quit"} or when.startswith("as of"):
+    if reading.past or marks & {"started", "stopped", "quit"} or _AS_OF.match(when):
         return began(when, now)
     lasted = when.startswith("since") or (when.startswith("for") and marks & {"have", "has", "'s"})
     return began(when, now, lasting=True) if lasted else None

@@ -18,8 +18,11 @@ class Subject(NamedTuple):
     spoken: bool = True
     """False where the subject is left out, as in "Just moved to Berlin"."""
     relation: str = ""
-    name: str = ""
-    """The "sister" and the "Mia" of "my sister Mia"."""
+    """The "sister" of "my younger sister Mia"."""
+
+    @property
+    def is_plural(self) -> bool:
+        return self.relation.endswith(("s", "children")) and self.relation != "boss"
 
 
 def subjects(clause: str, terse: bool) -> list[Subject]:
@@ -50,4 +53,4 @@ def _relative(words: str) -> list[Subject]:
     rest = words[other.end() :].lstrip(", ")
     if rest.startswith("'s ") and cue("own_detail").match(rest, 3):
         return [Subject(about, rest[3:], True, True, relation)]
-    return [Subject(about, rest, False, True, relation, other["name"] or "")]
+    return [Subject(about, rest, False, True, relation)]

@@ -96,7 +96,7 @@ def _bare(said: str) -> str:
 def _passes(test: str, said: str, text: str, words: list[str]) -> bool:
     match test:
         case "noun":
-            return _is_noun(words) and words[-1] not in WORDS["vague"] and not _is_verb(text)
+            return _is_noun(words) and words[-1] not in WORDS["vague"] and not _describes(text)
         case "bare":
             return said == text and len(words) < 3 and _is_bare_name(words)
         case "proper":
@@ -114,9 +114,10 @@ def _passes(test: str, said: str, text: str, words: list[str]) -> bool:
                 and _NOT_NAMES.isdisjoint(words)
             )
         case "phrase":
-            if text.lower() in WORDS["first_name"] and text.istitle():
-                return False  # "I prefer Kevin" chooses among people who are not named here
-            return is_proper(text) or _stands_alone(said, text, words)
+            if len(text) == 1 or (text.lower() in WORDS["first_name"] and text.istitle()):
+                return False  # "I prefer Kevin" and "I prefer B" choose among what was offered
+            named = is_proper(text) and not cue("not_a_phrase").match(text)
+            return named or _stands_alone(said, text, words)
         case "product":
             return _is_noun(words) and len(words) < 3 and bool(_PRODUCT.search(text))
         case "drug":
@@ -157,7 +158,8 @@ def _is_town(said: str, text: str) -> bool:
         return False
     if town.lower() in WORDS["place"] or _is_among(town.lower().split(), WORDS["place"]):
         return True
-    return is_proper(town) and not said.startswith(("a ", "an ")) and "'s" not in town[-2:]
+    coded = town.split()[-1].isupper()  # "QA" and "Plan B"
+    return is_proper(town) and not (coded or said.startswith(("a ", "an ")) or town.endswith("'s"))
 
 
 def _stands_alone(said: str, text: str, words: list[str]) -> bool:
@@ -170,8 +172,11 @@ def _stands_alone(said: str, text: str, words: list[str]) -> bool:
         return words[0] in WORDS["generic"] or not text[0].islower()
     if said.startswith(("a ", "an ")) and len(words) < 2:
         return False
-    return not (_is_verb(text) or text in WORDS["abstract"])
+    return not (_describes(text) or text in WORDS["abstract"])
 
 
-def _is_verb(text: str) -> bool:
-    return text in WORDS["bare_verb"] or bool(re.fullmatch(r"[a-z]{3,}(?<!e)ed", text))
+def _describes(text: str) -> bool:
+    """Whether it is a lone verb or adjective, as in "my favourite cafe is closed"."""
+    return text in WORDS["bare_verb"] or bool(
+        re.fullmatch(r"[a-z]{3,}(?:(?<!e)ed|[st]ive|ous|ful|less)", text)
+    )

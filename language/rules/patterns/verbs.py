@@ -42,11 +42,8 @@ _HABITS = {form: verb for verb in PREDICATES for form in _forms(verb)[:2]} | {"b
 _PRESENT = {
     form: verb for verb in PREDICATES for form in (f"{verb}s", f"{verb}es", f"{verb[:-1]}ies")
 }
-_PAST = frozenset(
-    verb
-    for verb in PREDICATES
-    if verb.endswith("ed") or verb in WORDS["irregular_past"] or verb in WORDS["participle"]
-)
+_PAST = {verb for verb in PREDICATES if verb.endswith("ed") or verb in WORDS["irregular_past"]}
+_PARTICIPLES = WORDS["participle"].intersection(PREDICATES) | {"come"}
 
 
 def read(clause: str, lasted: bool) -> Predicate | None:
@@ -67,7 +64,10 @@ def read(clause: str, lasted: bool) -> Predicate | None:
         return Predicate(_LASTING[word], rest, marks | ({"have"} if word[-2:] == "ed" else set()))
     if word in _HABITS and not marks.isdisjoint(_STOPS):
         return Predicate(_HABITS[word], rest, marks)
-    if word in _PAST and (marks.isdisjoint(_BE) or _is_has(word, marks)):
+    if word == "retired" and not (rest or marks & _BE):
+        return Predicate("be", word, marks, past=True)
+    past = word in _PAST or (word in _PARTICIPLES and not marks.isdisjoint(_HAVE))
+    if past and (marks.isdisjoint(_BE) or _is_has(word, marks)):
         if word == "got" and not marks.isdisjoint(_HAVE) and "just" not in marks:
             return Predicate("have", rest, marks)
         return Predicate(word, rest, marks, past=True)

@@ -1,5 +1,7 @@
 """Writes a finding as a sentence, in the speaker's own words wherever those state it."""
 
+import re
+
 from turnlog.language.rules.grammar import ATTRIBUTES, USER, WORDS, cue
 from turnlog.language.rules.patterns.findings import Finding
 from turnlog.language.rules.wording import agreeing, article, of_others, third_person
@@ -36,8 +38,7 @@ def _as_said(finding: Finding, who: str) -> str:
     split = len(subject.words) - len(predicate.rest)
     verb = cue("passing_adverb").sub("", subject.words[:split].lower()).replace("'s ", "is ")
     rest = of_others(_with_its_item(finding, predicate.rest))
-    several = subject.relation.endswith(("ts", "ds", "rs", "ns", "children"))
-    return f"{who} {verb if several else agreeing(verb)}{rest}"
+    return f"{who} {verb if subject.is_plural else agreeing(verb)}{rest}"
 
 
 def _with_its_item(finding: Finding, words: str) -> str:
@@ -50,6 +51,8 @@ def _restated(finding: Finding, who: str) -> str:
     template, value = ATTRIBUTES[finding.value.attribute].text, finding.value
     if value.text.lower().rpartition(" ")[2] in WORDS["pupil"]:
         template = template.replace("works as", "is")
+    if finding.reading.subject.is_plural:
+        template = re.sub(r"(?<=^\{who\} )\w+", lambda verb: _plural(verb[0]), template)
     return template.format(
         who=who,
         value=of_others(value.text if "{a}" in template else value.said),
@@ -57,3 +60,8 @@ def _restated(finding: Finding, who: str) -> str:
         topic=finding.part("topic").lower(),
         purpose=of_others(finding.part("purpose")),
     )
+
+
+def _plural(verb: str) -> str:
+    irregular = {"is": "are", "was": "were", "has": "have", "studies": "study", "teaches": "teach"}
+    return irregular.get(verb, verb.removesuffix("s"))

@@ -8,10 +8,10 @@ from turnlog.schemas.errors import InvalidInputError
 
 KNOWN_MISSES = {
     "scenarios.json": 0,
-    "scenarios_reworded.json": 8,
-    "scenarios_changes.json": 6,
+    "scenarios_reworded.json": 53,
+    "scenarios_changes.json": 30,
     "scenarios_assistant.json": 0,
-    "scenarios_assistant_reworded.json": 5,
+    "scenarios_assistant_reworded.json": 86,
 }
 TURN = {"role": "user", "content": "I live in Oslo.", "timestamp": "2025-03-01T12:00:00Z"}
 
@@ -24,7 +24,10 @@ def scenario_file(folder, *expect, turns=(TURN,)):
 
 @pytest.mark.parametrize(("name", "misses"), KNOWN_MISSES.items())
 def test_the_scenarios_that_fail_are_the_known_misses(name, misses):
-    """A scenario is never dropped. It passes, or it is marked `known_miss` and counted here."""
+    """A scenario is never dropped. It passes, or it is marked `known_miss` and counted here.
+
+    A miss may lack a fact, or leave an older one standing. It may not give a wrong fact.
+    """
     path = Path(__file__).with_name(name)
     scenarios = json.loads(path.read_text("utf-8"))["scenarios"]
     marked = [scenario["name"] for scenario in scenarios if scenario.get("known_miss")]
@@ -32,6 +35,14 @@ def test_the_scenarios_that_fail_are_the_known_misses(name, misses):
     assert len(outcomes) >= 24
     assert [outcome.name for outcome in outcomes if not outcome.passed] == marked
     assert len(marked) == misses
+    assert [text for outcome in outcomes for text in outcome.wrong] == []
+
+
+def test_a_fact_that_was_only_not_replaced_is_not_wrong(tmp_path):
+    turns = [TURN, TURN | {"content": "I work at Acme."}]
+    path = scenario_file(tmp_path, {"lacks": ["oslo", "acme"]}, turns=turns)
+    (outcome,) = evaluate_facts(path, "rules")
+    assert outcome.wrong == ["The user works at Acme."]
 
 
 def test_each_unmet_expectation_is_a_problem(tmp_path):

@@ -44,6 +44,8 @@ def facts(text):
         "I'm in Berlin now.",
         "I moved to Room 4.",
         "I moved to Marketing.",
+        "I moved to QA.",
+        "I like version B better.",
         "I moved to the sofa.",
         "I live in Leeds for the most part but not always.",
         "I live in hope.",
