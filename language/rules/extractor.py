@@ -9,6 +9,7 @@ from turnlog.language.rules import answers
 from turnlog.language.rules.clauses.claims import ceased, clause_claims, named_in_passing
 from turnlog.language.rules.clauses.split import clauses
 from turnlog.language.rules.corrections import swap
+from turnlog.language.rules.figures import may_have_figure
 from turnlog.language.rules.fingerprint import fingerprint
 from turnlog.language.rules.frames import Frame, frame, game, was_asked_for
 from turnlog.language.rules.grammar import cue, has_mark
@@ -35,7 +36,7 @@ class RulesExtractor:
     """
 
     name = "rules"
-    version = f"3+{fingerprint()}"
+    version = f"2+{fingerprint()}"
 
     def extract(self, batch: Batch) -> list[Claim]:
         claims: list[Claim] = []
@@ -107,7 +108,7 @@ def _sentence_claims(
 
 
 def _stated(turn: Utterance, base: Claim, sentence: Sentence, framed: Frame) -> Iterator[Claim]:
-    if not (framed.is_terse or has_mark("marks_a_fact", sentence.text)):
+    if not (has_mark("marks_a_fact", sentence.text) or may_have_figure(sentence.text)):
         return
     for clause in clauses(sentence.text, sentence.asks):
         if GAP in clause.words or "[secret]" in clause.words:

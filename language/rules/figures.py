@@ -52,7 +52,9 @@ def figures(text: str, today: date, tense: Tense = None) -> list[Figure]:
 
 
 def may_have_figure(text: str) -> bool:
-    return bool(_DIGIT.search(text)) or not _FIGURE_WORDS.isdisjoint(text.lower().split())
+    return bool(_DIGIT.search(text)) or not _FIGURE_WORDS.isdisjoint(
+        text.lower().replace(",", " ").split()
+    )
 
 
 def without(text: str, found: list[Figure]) -> str:

@@ -79,7 +79,7 @@ def sentences(turn: str, own: str) -> Iterator[Sentence]:
 def plain(raw: str) -> str:
     """A sentence with contractions spelled out, single spaces and no closing punctuation."""
     raw = _GAPS.sub(GAP, raw) if GAP in raw else raw
-    words = raw.replace("’", "'").rstrip(".!?… \n").lstrip("-*• ").split()
+    words = raw.replace("’", "'").rstrip(".!?… \n\0").lstrip("-*• ").split()
     return " ".join(map(_SPELLINGS.get, words, words)).replace(" ,", ",")
 
 

@@ -171,6 +171,8 @@ def _is_worth_keeping(words: str, match: re.Match[str], figure: Figure, topic: s
         return notable or (planned and (not figure.relative or " by " in words))
     if verb == "going" or cue("passing_day").search(words):
         return False
+    if "have" in helpers and figure.measure == "money" and words.startswith(" for ", figure.end):
+        return True
     if notable or verb in WORDS["measuring_verb"] or cue("routine").search(words):
         return True
     counts = "have" in helpers and cue("counts").fullmatch(

@@ -45,7 +45,8 @@ def naming(words: str) -> Naming | None:
 
 def appositions(words: str) -> Iterator[Naming]:
     """ "My manager Priya" is a complete statement of who she is, whatever is said of her."""
-    for match in cue("role_beside").finditer(words):
+    opening = cue("role_after").match(words)
+    for match in [opening] if opening else cue("role_beside").finditer(words):
         if not cue("unreal").search(words, 0, match.start()) and (person := _person(match)):
             yield person
 

@@ -15,6 +15,8 @@ from turnlog.language.rules.validity import for_its_time
 from turnlog.schemas.claim import ANY_ATTRIBUTE, Claim
 from turnlog.schemas.extraction import Utterance
 
+_SHORT = 40
+
 
 def instruction_claims(
     turn: Utterance, sentence: Sentence, heading: str, in_task: bool
@@ -23,7 +25,8 @@ def instruction_claims(
 
     `in_task` says that the turn orders a text, whose rules last only if they say so outright.
     """
-    stands = bool(heading or cue("is_standing").fullmatch(sentence.after))
+    after = sentence.after
+    stands = bool(heading or (len(after) < _SHORT and cue("is_standing").fullmatch(after)))
     if not (stands or has_mark("marks_a_rule style", sentence.text)):
         return
     text = plain(sentence.meant or sentence.quote)

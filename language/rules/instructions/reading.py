@@ -110,7 +110,7 @@ def _request(words: str) -> re.Match[str] | None:
     verb = match["verb"].lower()
     if match["stop"]:
         return match if stem(verb) in _BARE else None
-    emphatic = match["always"] or (match["never"] or "").lower() == "never"
+    emphatic = match["always"] or "never" in (match["never"] or "").lower()
     known = verb in WORDS["assistant_verb"] or (emphatic and not cue("not_a_request").match(verb))
     return match if known else None
 

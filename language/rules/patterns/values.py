@@ -37,7 +37,7 @@ def values(slot: Slot, words: str) -> list[Value]:
     if slot.exact:
         return [Value(name, words, words)]
     if ATTRIBUTES[name].many and name != "decision" and len(items := _JOIN.split(words)) > 1:
-        listed = [_value(slot, item) for item in items]
+        listed = [_value(slot, item.removeprefix("both ")) for item in items]
         if all(listed) and _is_a_list(words, items, "phrase" in slot.choices[0][1]):
             return [value for value in listed if value]
     whole = _value(slot, words)

@@ -90,6 +90,13 @@ def test_a_fact_keeps_the_words_of_its_whole_clause(text, fact):
     assert facts(text) == [f"The user {fact}."]
 
 
+def test_a_word_that_joins_a_list_is_in_none_of_its_items():
+    assert facts("I'm allergic to both soy and wheat.") == [
+        "The user is allergic to soy.",
+        "The user is allergic to wheat.",
+    ]
+
+
 def test_a_second_verb_begins_a_second_fact():
     assert facts("I don't like heels and prefer comfortable, flat shoes.") == [
         "The user does not like heels.",
@@ -173,6 +180,8 @@ def test_a_request_for_one_occasion_is_no_instruction(text):
     [
         "Always run the linter.",
         "Never push to main.",
+        "You should never edit the lockfile.",
+        "Do not commit without asking me first.",
         "From now on, give me the command first.",
         "Going forward, skip the recap.",
         "Please use British spelling going forward.",

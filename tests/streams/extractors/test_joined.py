@@ -92,4 +92,4 @@ def test_a_wrong_label_or_attribute_makes_no_duplicate(server, joined):
 
 def test_the_rules_still_link_a_claim_to_an_earlier_one(joined):
     assert joined.say("We use Jenkins.") == ["Jenkins"]
-    assert joined.say("Jenkins got switched off last week.") == []
+    assert joined.say("We got rid of Jenkins last week.") == []
