@@ -11,6 +11,7 @@ from turnlog.projections.guard.patterns import without_secrets
 from turnlog.projections.guard.repeated_secrets import without
 from turnlog.projections.user.items import Episode
 from turnlog.projections.user.state import UserState
+from turnlog.projections.user.statements import statements_in
 from turnlog.projections.user.withholding import ATTRIBUTE
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.errors import NotFoundError
@@ -43,6 +44,13 @@ def known_times(state: UserState) -> list[datetime]:
     """Each time at which something about a fact was learnt or taken back."""
     beliefs = (b for h in state.histories.values() for own in h.beliefs().values() for b in own)
     return sorted({time for one in beliefs for time in (one.known_from, one.known_to)} - {FOREVER})
+
+
+def pinned_turns(state: UserState) -> set[str]:
+    """Those behind a pinned fact or statement."""
+    facts = (belief.fact() for belief in state.beliefs(None, None) if belief.version.pinned)
+    told = (statement for turn in state.judged.values() for statement in statements_in(turn))
+    return {id for fact in facts for id in fact.turn_ids} | {s.episode.id for s in told if s.pinned}
 
 
 def is_fact(state: UserState, id: str) -> bool:

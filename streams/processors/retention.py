@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from turnlog.log.contract import Log
 from turnlog.projections.shard import Shard
+from turnlog.projections.user.provenance import pinned_turns
 from turnlog.projections.user.state import UserState
 from turnlog.schemas.errors import LegalHoldError
 from turnlog.schemas.events import RetentionSet
@@ -107,12 +108,7 @@ def _next_batch(state: UserState, policy: RetentionSet, at: float) -> forget.Pla
 def _expired(state: UserState, policy: RetentionSet, at: float) -> tuple[bool, list[str]]:
     """Whether the user goes altogether, and the turns that go."""
     idle = state.user_id is not None and _past(state.last_active, policy.idle_days, at)
-    exempt = {
-        turn_id
-        for belief in (state.beliefs(None, None) if policy.keep_pinned else ())
-        if belief.version.pinned
-        for turn_id in belief.fact().turn_ids
-    }
+    exempt = pinned_turns(state) if policy.keep_pinned else set()
     return idle and not exempt, [
         id
         for id, one in state.turns.items()

@@ -12,6 +12,7 @@ from turnlog.log.contract import Log
 from turnlog.projections.search.indexes import kind_of, recallable
 from turnlog.projections.user.cache import UserStates
 from turnlog.projections.user.items import Episode, Summary
+from turnlog.projections.user.provenance import pinned_turns
 from turnlog.projections.user.state import UserState
 from turnlog.schemas.codec import encode
 from turnlog.schemas.events import Distilled, RecordsHidden
@@ -109,12 +110,7 @@ def _clusters(related: NDArray[np.bool_]) -> Iterator[list[int]]:
 
 
 def _unpinned(state: UserState) -> list[Episode | Summary]:
-    pinned = {
-        one.claim.turn_id
-        for belief in state.beliefs(None, None)
-        if belief.version.pinned
-        for one in belief.version.support
-    }
+    pinned = pinned_turns(state)
     return [
         item
         for item in recallable(state.steps)

@@ -61,7 +61,11 @@ def turns():
             }
 
 
-@pytest.fixture(scope="module", params=[None, "none"], ids=["embedder", "words"])
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(None, marks=pytest.mark.model), "none"],
+    ids=["embedder", "words"],
+)
 def context(request, tmp_path_factory):
     with Memory.open(tmp_path_factory.mktemp("busy"), embedder=request.param) as memory:
         memory.add(list(turns()), user_id="ana")

@@ -118,3 +118,12 @@ def test_an_id_of_another_user_is_not_found(memory):
             call(id, user_id="bo")
     with pytest.raises(NotFoundError):
         memory.forget(user_id="bo", fact_id=id)
+
+
+def test_upkeep_and_retention_spare_the_turn_of_a_pinned_statement(local):
+    local.add([BOATS, GARDEN], user_id="ana", timestamp="2020-01-01")
+    local.pin(local.statements(user_id="ana")[0].id, user_id="ana")
+    assert local.upkeep(ttl_days={"turn": 30}).counts["ttl"] == 1
+    local.set_retention(turn_days=30, keep_pinned=True)
+    local.apply_retention()
+    assert told(local) == [BOATS]
