@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from turnlog.language import passages
-from turnlog.language.layout import Stretch
 from turnlog.language.rules.grammar import WORDS
+from turnlog.schemas.reading import Stretch
 
 GAP = "¤"
 """Stands for a quotation, so that the clause around it is not taken to be complete without it."""

@@ -167,9 +167,5 @@ class Assembly:
                 and recent.focus.whole == line.focus.whole
             ):
                 return True
-        told = [terms for fact, terms in self._facts.get(line.item.id, ()) if fact in self._taken]
-        return (
-            bool(told)
-            and line.spans == (line.focus.span,)
-            and line.focus.substance <= frozenset().union(*told)
-        )
+        facts = self._facts.get(line.item.id, ()) if line.spans == (line.focus.span,) else ()
+        return any(fact in self._taken and line.focus.substance <= terms for fact, terms in facts)

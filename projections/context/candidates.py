@@ -15,6 +15,8 @@ from turnlog.projections.user.items import Episode, SavedNote
 from turnlog.schemas.events import Citation, Section
 from turnlog.schemas.reading import Stretch
 
+_SHORT_CHARS = 200
+
 
 @dataclass(slots=True, eq=False)
 class Candidate:
@@ -43,6 +45,11 @@ class Quotation(Candidate):
     time: datetime | None
     outdated: bool
     masks: tuple[guard.Span, ...]
+
+    @property
+    def may_be_cut(self) -> bool:
+        """Half of a short sentence could say the opposite of the whole."""
+        return self.spans[-1][1] - self.spans[0][0] > _SHORT_CHARS
 
     def cite(self, spans: Sequence[Stretch], *, outdated: bool) -> Citation:
         spoken = isinstance(self.item, Episode)

@@ -101,7 +101,7 @@ class Packer:
             if isinstance(line, Quotation) and line is candidate and before is None:
                 # One long text must not crowd out the rest, so it is cut even where it would fit.
                 most = min(room - spent, max(self._budget // 3, 200))
-                if after.tokens > most and (cut or most < room - spent):
+                if after.tokens > most and (cut or most < room - spent) and line.may_be_cut:
                     after = self._cut(line, after, most)
             made[key], spent = (first, after), spent + after.tokens
         if spent > room:

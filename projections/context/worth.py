@@ -164,7 +164,8 @@ def priors(index: Index) -> dict[str, Values]:
 
 def idle(index: Index) -> NDArray[np.bool_]:
     """The turns that only a match makes worth their room: greetings, and pastes."""
-    return (index.trait("idle") > 0) | ((index.trait("borrowed") > 0) & (index.trait("told") == 0))
+    pastes: NDArray[np.bool_] = (index.trait("borrowed") > 0) & (index.trait("told") == 0)
+    return (index.trait("idle") > 0) | pastes
 
 
 def best_first(values: Values, most: int) -> NDArray[np.intp]:
