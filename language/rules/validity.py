@@ -26,7 +26,9 @@ def for_its_time(claim: Claim, when: str, now: datetime) -> Claim:
     end = lasts_until(limit[0], now) if limit else None
     if end is None:
         passing = limit or cue("for_a_while").match(when)
-        return replace(claim, confidence=HEDGED, many=many) if passing else claim
+        said = when in claim.text.lower() or when in claim.text
+        text = claim.text if said else f"{claim.text.removesuffix('.')} {when}."
+        return replace(claim, text=text, confidence=HEDGED, many=many) if passing else claim
     last = day_name((end - timedelta(days=1)).date())
     text = f"{claim.text} (Until {last}.)" if claim.kind == "instruction" else claim.text
     if str(last) not in text:

@@ -66,7 +66,9 @@ def conflict(new: Rule, old: Rule, revises: bool) -> bool:
         return new.objects <= old.action | old.condition and bool(new.objects & old.objects)
     if new.action and (new.action, new.options) == (old.action, old.options):
         return True
-    differing = {name for name, one in new.options.items() if old.options.get(name, one) != one}
+    differing = {
+        name for name, chosen in new.options.items() if old.options.get(name, chosen) != chosen
+    }
     mine, theirs = new.rest - old.condition, old.rest - new.condition
     nested = mine <= theirs or theirs <= mine
     if differing and differing <= {"number", "title"}:

@@ -51,6 +51,8 @@ def _restated(finding: Finding, who: str) -> str:
     template, value = ATTRIBUTES[finding.value.attribute].text, finding.value
     if value.text.lower().rpartition(" ")[2] in WORDS["pupil"]:
         template = template.replace("works as", "is")
+    if value.text.startswith("not to "):
+        template = template.replace("decided to", "decided")
     if finding.reading.subject.is_plural:
         template = re.sub(r"(?<=^\{who\} )\w+", lambda verb: _plural(verb[0]), template)
     return template.format(

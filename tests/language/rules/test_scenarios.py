@@ -11,7 +11,7 @@ KNOWN_MISSES = {
     "scenarios_reworded.json": 53,
     "scenarios_changes.json": 30,
     "scenarios_assistant.json": 0,
-    "scenarios_assistant_reworded.json": 87,
+    "scenarios_assistant_reworded.json": 85,
 }
 TURN = {"role": "user", "content": "I live in Oslo.", "timestamp": "2025-03-01T12:00:00Z"}
 

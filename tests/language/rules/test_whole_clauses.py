@@ -82,6 +82,8 @@ def test_a_clause_that_is_understood_only_in_part_gives_nothing(text):
         ("I usually prefer trains when I travel.", "usually prefers trains when they travel"),
         ("I love salt and vinegar crisps.", "loves salt and vinegar crisps"),
         ("I'm severely allergic to wasp stings.", "is severely allergic to wasp stings"),
+        ("I'm living in Rome for a while.", "is living in Rome for a while"),
+        ("We decided not to ship on Friday.", "decided not to ship on Friday"),
         ("We use Redis for caching.", "uses Redis for caching"),
         ("I also work at Lidl on weekends.", "works at Lidl on weekends"),
     ],
