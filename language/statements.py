@@ -33,6 +33,7 @@ _ORDERS = re.compile(
     r"|include|act|say|try|let'?s|let me|i (?:want|need|would like) you)\b(?!:)"
 )
 _SUPPOSES = re.compile(rf"{_LEAD_IN}(?:what if|suppose|imagine|pretend)\b")
+_SETS_THE_SCENE = re.compile(r"(?:when|if|in|for|as|with|using|based|given|according)\b")
 _FIRST_PERSON = re.compile(r"\b(?:i|im|ive|my|mine|myself|we|weve|our|ours|us)\b")
 # "How do I boil an egg?" says nothing of its speaker, but "What suits my flat feet?" does.
 _TELLS_IN_PASSING = re.compile(
@@ -102,6 +103,7 @@ def _tells(lower: str, said: str) -> bool:
     clauses = _CLAUSE.split(lower)[: -1 if asks else None]
     others = (clause for clause in clauses if not (_ASKS.match(clause) or _ORDERS.match(clause)))
     return any(
-        len(clause.split()) > 4 or (_FIRST_PERSON.search(clause) and not is_small_talk(clause))
+        (len(clause.split()) > 4 and not _SETS_THE_SCENE.match(clause))
+        or (_FIRST_PERSON.search(clause) and not is_small_talk(clause))
         for clause in others
     )

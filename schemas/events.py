@@ -379,7 +379,7 @@ class NodeRegistered(Control, frozen=True, tag="node_registered"):
     node: str
     role: str
     shards: tuple[str, ...] | None = None
-    """All that it may hold a copy of. A node of the first release says nothing, and holds all."""
+    """The shards that the node may hold a copy of. None means that it holds the whole log."""
 
 
 class NodeRetired(Control, frozen=True, tag="node_retired"):

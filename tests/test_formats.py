@@ -60,6 +60,7 @@ def test_the_samples_hold_every_event_type():
     assert every - held == UNRELEASED
 
 
+@pytest.mark.model
 @each_format
 def test_the_data_folder_opens(tmp_path, sample):
     with tarfile.open(sample / "folder.tar.gz") as archive:

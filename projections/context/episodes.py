@@ -1,17 +1,28 @@
 """The words from past turns that a context offers, best first."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from turnlog.language.excerpts import Excerpt
 from turnlog.projections.context.candidates import Quotation, quoted
 from turnlog.projections.context.quoting import Quoter
-from turnlog.projections.context.worth import Ranking, Values, best_first, idle, priors, weighed
+from turnlog.projections.context.worth import (
+    CHARACTERS_PER_TOKEN,
+    LABEL_TOKENS,
+    Ranking,
+    Values,
+    best_first,
+    idle,
+    priors,
+    weighed,
+)
 from turnlog.projections.search.duplicates import Duplicates
 from turnlog.projections.search.indexes import Recallable
 from turnlog.projections.search.recall import Recall
 from turnlog.projections.user.items import Episode, Summary
+from turnlog.schemas.reading import Stretch
 
 _LEADING = 3
 _WHOLE_TURN_CHARS = 400
@@ -51,31 +62,39 @@ class Episodes:
 
     def lines(self, room: float, spare: float) -> Iterator[Quotation]:
         """Those that match plainly, and others for up to `spare` tokens."""
-        index, recall, scores = self._index, self._recall, self._scores
-        known = recall.indexes.fleeting.get_or_make(priors, priors, index)
-        ranking = Ranking.of(index, scores, recall.vector, known)
+        recall, scores, quoter = self._recall, self._scores, self._quoter
+        known = recall.indexes.fleeting.get_or_make(priors, priors, self._index)
+        ranking = Ranking.of(self._index, scores, recall.vector, known)
         values = ranking.values(weighed(ranking.signals()) + self._uses())
-        duplicates, rows = Duplicates(self._corpus), set[int]()
-        # Of a turn with pasted text in it, the user's own sentences are worth more than the rest.
-        pasted = index.trait("borrowed").take(index.outline.row) > _PASTED
-        filler = ~idle(index).take(ranking.pieces.row)
-        filler[: index.outline.count] &= ~pasted
+        duplicates, fills = Duplicates(self._corpus), self._fills(ranking)
+        offered: dict[int, list[Stretch]] = {}
         for piece in self._eligible(ranking, values, int(room / _CHEAPEST) + 20):
-            row, tokens = ranking.pieces.row.item(piece), ranking.pieces.tokens.item(piece)
+            row = ranking.pieces.row.item(piece)
             plain = spare < room and scores.strength(row) >= _PLAIN
-            wanted = spare >= min(tokens, room) and filler.item(piece)
+            wanted = spare > 0 and fills.item(piece)
             if not (plain or wanted or (spare > -_FAINT_TOKENS and scores.relevant(row))):
                 continue
-            line = self._line(piece, row, len(rows))
-            if line and self._quoter.instructs(line) and scores.strength(row) < _PLAIN:
+            line = self._line(piece, row, len(offered))
+            if line is None or (quoter.instructs(line) and scores.strength(row) < _PLAIN):
                 continue
-            fresh = row not in rows
-            if line and not (fresh and duplicates.repeats(row, line.focus, outdated=line.outdated)):
+            fresh = row not in offered
+            if fresh and duplicates.repeats(row, line.focus, outdated=line.outdated):
+                continue
+            spans = offered.setdefault(row, [])
+            tokens = LABEL_TOKENS * fresh + _added(line.spans, spans) / CHARACTERS_PER_TOKEN
+            if tokens > 0:
                 yield line
-                rows.add(row)
-                spare -= tokens * (not plain)
-                if (room := room - tokens) < 0:
-                    return
+                spans += line.spans
+                room, spare = room - tokens, spare - tokens * (not plain)
+            if room < 0:
+                return
+
+    def _fills(self, ranking: Ranking) -> NDArray[np.bool_]:
+        """The pieces that are worth spare room. Beside pasted text, only the user's own are."""
+        index = self._index
+        found = ~idle(index).take(ranking.pieces.row)
+        found[: index.outline.count] &= index.trait("borrowed").take(index.outline.row) < _PASTED
+        return found
 
     def _eligible(self, ranking: Ranking, values: Values, likely: int) -> Iterator[int]:
         """Filters may leave few turns, so those are ruled out before any is ranked."""
@@ -128,6 +147,12 @@ class Episodes:
         if isinstance(item, Summary) and not self._recall.standing.stale(item, whole):
             return quoted(self._recall, "episodes", item, whole)
         return None
+
+
+def _added(spans: Sequence[Stretch], earlier: Sequence[Stretch]) -> int:
+    """About how many characters the stretches add to a line. A passage holds its statements."""
+    shared = (min(end, last) - max(start, first) for start, end in spans for first, last in earlier)
+    return max(sum(end - start for start, end in spans) - sum(max(n, 0) for n in shared), 0)
 
 
 def _widened(every: list[Excerpt], best: Excerpt, most: int) -> Excerpt:

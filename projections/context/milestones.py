@@ -9,7 +9,7 @@ from turnlog.language.excerpts import Excerpt
 from turnlog.language.gist import gist
 from turnlog.projections.context.candidates import Quotation, quoted
 from turnlog.projections.context.quoting import Quoter
-from turnlog.projections.context.worth import Values, best_first
+from turnlog.projections.context.worth import CHARACTERS_PER_TOKEN, LABEL_TOKENS, Values, best_first
 from turnlog.projections.search.duplicates import Duplicates
 from turnlog.projections.search.indexes import Recallable
 from turnlog.projections.search.ranking.conversation import REACH
@@ -19,7 +19,6 @@ from turnlog.projections.user.items import Episode
 _FIRST, _NAME = 8.0, 1.2
 """What new terms and a proper name add to the match with the subject, which counts a half."""
 _STEP_CHARS, _REPLY_CHARS, _WHOLE_REPLY_CHARS = 150, 130, 240
-_LABEL_TOKENS, _CHARACTERS_PER_TOKEN = 12, 4.5
 _ANSWERED_IN_ORDER = 8
 """A question about order is about the user's steps, so only the best of them bring replies."""
 
@@ -43,7 +42,7 @@ def milestones(
         answered -= 1
         reply = _reply(recall, row, shown) if answered >= 0 else None
         for line in filter(None, (step, reply)):
-            room -= _LABEL_TOKENS + sum(b - a for a, b in line.spans) / _CHARACTERS_PER_TOKEN
+            room -= LABEL_TOKENS + sum(b - a for a, b in line.spans) / CHARACTERS_PER_TOKEN
             yield line
 
 

@@ -18,23 +18,24 @@ Values = NDArray[np.float32]
 WEIGHTS = {
     "search": 0.55,
     "meaning": 0.45,
-    "sequel": 0.35,
-    "resumed": 3.0,
+    "sequel": 0.4,
+    "resumed": 3.3,
     "wishes": 1.7,
-    "by_user": -1.0,
-    "personal": 0.3,
-    "told": 0.8,
-    "own_session": 2.0,
-    "substance": 1.3,
-    "news": 2.0,
-    "essay": -1.1,
-    "pasted": -0.8,
+    "by_user": -0.9,
+    "personal": 0.6,
+    "told": 0.6,
+    "own_session": 2.5,
+    "substance": 1.6,
+    "news": 2.2,
+    "essay": -1.2,
+    "pasted": -1.3,
 }
 """Each is a term in the log-odds that the turn is needed."""
 _BELOW_BEST, _LESSER = 1.3, 1.0
 """What a piece loses for matching less well than its turn's best: by the step, and outright."""
 _IMPERSONAL = 0.5
-_CHARACTERS_PER_TOKEN, _LABEL_TOKENS = 4.2, 11
+CHARACTERS_PER_TOKEN, LABEL_TOKENS = 4.4, 11
+"""For estimating a line, before it is worded and counted."""
 _SHORT, _LONG = 200, 2000
 _ENOUGH_TERMS = 15
 _SEEDS, _POOL, _MOST_ALIKE = 5, 300, 5.0
@@ -81,7 +82,7 @@ class Ranking:
             np.concatenate([index.outline.row, apart.outline.row]),
             np.concatenate([passages, statements - _IMPERSONAL * ~apart.personal]),
             best,
-            (characters / _CHARACTERS_PER_TOKEN + _LABEL_TOKENS).astype(np.float32),
+            (characters / CHARACTERS_PER_TOKEN + LABEL_TOKENS).astype(np.float32),
         )
         return cls(index, scores, pieces, known, meaning)
 
@@ -145,20 +146,21 @@ def weighed(signals: dict[str, Values]) -> Values:
 
 def priors(index: Index) -> dict[str, Values]:
     """The signals that hold whatever the query."""
-    by_user, personal, session = (
-        index.trait("by_user"),
-        index.trait("personal"),
+    by_user, personal = index.trait("by_user"), index.trait("personal")
+    long, session = (
+        np.log(index.trait("length").clip(_SHORT, _LONG) / _SHORT),
         index.conversation.session,
     )
-    long = np.log(index.trait("length").clip(_SHORT, _LONG) / _SHORT)
     terms = np.bincount(index.outline.row, index.outline.length)
-    own = (np.bincount(session, personal) + 0.3) / (np.bincount(session, by_user) + 1)
-    found = {name: index.trait(name) for name in ("by_user", "personal", "told", "news", "wishes")}
-    return found | {
+    # A session counts as the user's own affair if they tell things in it, and do not only ask.
+    tells = np.maximum(personal > 0, index.trait("told") * (long == 0) / 2)
+    own = (np.bincount(session, tells) + 0.3) / (np.bincount(session, by_user) + 1)
+    return {name: index.trait(name) for name in ("by_user", "told", "news", "wishes")} | {
+        "personal": np.sign(personal),
         "own_session": own.take(session).astype(np.float32),
         "substance": np.log(np.minimum(terms, _ENOUGH_TERMS)).astype(np.float32),
         "essay": long * (1 - by_user),
-        "pasted": long * by_user * (1 - personal * index.trait("told")) + index.trait("borrowed"),
+        "pasted": long * by_user * (1 - personal) + index.trait("borrowed"),
     }
 
 

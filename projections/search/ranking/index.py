@@ -54,10 +54,10 @@ class _Traits(NamedTuple):
     """The share of its text that is in statements."""
     borrowed: float
     """The share that is not its speaker's own."""
-    personal: bool
-    """The speaker is in one of its statements."""
+    personal: float
+    """The share that is in statements which speak of the speaker."""
     wishes: bool
-    """One of them says what the speaker wants or cannot have."""
+    """One of those, or any in a short turn, says what the speaker wants or cannot have."""
     idle: bool
     """It is small talk, or a system prompt."""
     wish: bool = False
@@ -135,6 +135,7 @@ class Index:
         since, known = self.outline.of(max(first_row, row - _NEWS_ROWS)).start, len(self.text)
         fresh = sum(map(self.text.add, self.outline.of(row), found, repeat(since)))
         by_user, told = document.role == "user", [text[slice(*at)] for at in document.statements]
+        personal = list(filter(is_personal, told))
         unmasked = text.replace(HELD, "").replace(ERASED, "")
         self._others |= document.role not in ("user", "note")
         self._traits = with_room(self._traits, row + 1)
@@ -150,8 +151,8 @@ class Index:
             length=len(text),
             told=sum(map(len, told)) / (len(text) or 1),
             borrowed=sum(end - start for start, end in document.borrowed) / (len(text) or 1),
-            personal=any(map(is_personal, told)),
-            wishes=any(map(is_wish, told)),
+            personal=sum(map(len, personal)) / (len(text) or 1),
+            wishes=any(map(is_wish, told if len(text) <= 2 * SHORT_TURN else personal)),
             idle=document.role == "system" or (len(text) < SHORT_TURN and is_small_talk(unmasked)),
         )
         return row
@@ -165,7 +166,8 @@ class Index:
         """Let a row be found by the words of a fact extracted from it."""
         if claim.change in ("state", "correct"):
             self._nbytes = None
-            self._keys.add(row, dict.fromkeys(claim_terms(claim), 1))
+            named = terms(claim.attribute.replace("_", " ")) if claim.kind == "fact" else ()
+            self._keys.add(row, dict.fromkeys([*claim_terms(claim), *named], 1))
             if claim.kind in ("instruction", "preference", "decision"):
                 self.trait("wish")[row] = 1
 

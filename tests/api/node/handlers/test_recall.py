@@ -83,6 +83,7 @@ def test_a_reranker_orders_hits_and_episodes(tmp_path):
         assert "many other words" in context(memory, "kite")
 
 
+@pytest.mark.model
 def test_meaning_is_found_with_the_default_embedder_and_after_reopening(tmp_path):
     turns = ["The invoice was paid on Friday.", "My puppy chewed the sofa.", "It rained all day."]
     with Memory.open(tmp_path) as memory:
