@@ -17,6 +17,8 @@ for name in [name for name in os.environ if name.startswith(("TURNLOG_", "ANTHRO
 
 NEEDS = {"broker": "kafka", "browser": "browser", "embedded_chat": "model", "model": "model"}
 """A test that uses one of these fixtures, however indirectly, gets its marker."""
+KAFKA_GROUPS = {"log": 1, "api": 2, "migrations": 2, "streams": 2}
+"""By folder. The rest, with the long runs, are a third."""
 
 
 def pytest_configure(config):
@@ -47,12 +49,12 @@ def _fixtures(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Kafka tests mostly wait. Under xdist they go to two processes, each with one broker, and
-    the longest tests go first, so that no process is left with one at the end."""
+    """Kafka tests mostly wait. Under xdist they go to three processes, each with one broker.
+    The longest tests go first, so that no process is left with one at the end."""
     items.sort(key=lambda item: not item.get_closest_marker("soak"))
     for item in items:
         for fixture in NEEDS.keys() & _fixtures(item):
             item.add_marker(NEEDS[fixture])
         if item.get_closest_marker("kafka"):
             folder = item.path.relative_to(Path(__file__).parent).parts[0]
-            item.add_marker(pytest.mark.xdist_group(f"kafka-{folder in ('api', 'ops')}"))
+            item.add_marker(pytest.mark.xdist_group(f"kafka-{KAFKA_GROUPS.get(folder, 3)}"))
