@@ -91,8 +91,8 @@ _RESUMES = re.compile(
     r"\b(?:where (?:did|had|have) (?:we|i|you) (?:get|got|gotten|leave|left|stop)"
     r"|where (?:were we|are we|was i)|le(?:ft|ave) (?:it |things )?off|pick (?:\w+ )?back up"
     r"|what(?:'?s| is| was) (?:left|next|missing|still|outstanding|pending)|left to"
-    r"|unfinished|outstanding|(?:still )?waiting (?:on|for)|what were we|carry on|continue (?:where|from|with)"
-    r"|last (?:session|conversation|chat))\b"
+    r"|unfinished|outstanding|(?:still )?waiting (?:on|for)|what were we|carry on"
+    r"|continue (?:where|from|with)|last (?:session|conversation|chat))\b"
 )
 _LISTS = re.compile(
     r"\b(?:which|what) (?:were the |are the |\w+ )?\w{3,}(?<![sui])s\b"

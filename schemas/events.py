@@ -272,8 +272,6 @@ class ContextServed(Event, frozen=True, tag="context_served"):
     id: str
     known_at: datetime
     citations: tuple[Citation, ...]
-    markup: dict[int, str] = {}
-    """The literal text before each citation that has any, and after the last."""
     tokens: int = 0
 
 

@@ -1,7 +1,7 @@
 """What goes into a context: the four tiers of memory, as candidates for the budget."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from turnlog.language.excerpts import Excerpt
@@ -10,7 +10,7 @@ from turnlog.projections.context.candidates import Candidate, Quotation, quoted
 from turnlog.projections.context.episodes import Episodes, spare_room
 from turnlog.projections.context.facts import offer_facts, pinned_statements
 from turnlog.projections.context.milestones import milestones
-from turnlog.projections.context.packing import CountTokens, Group, Packer
+from turnlog.projections.context.packing import CountTokens, Group, Line, Packer
 from turnlog.projections.context.quoting import Quoter
 from turnlog.projections.search.indexes import Recallable, kind_of
 from turnlog.projections.search.recall import Recall
@@ -23,7 +23,7 @@ from turnlog.schemas.settings import Settings
 Rerank = Callable[[list[str]], list[int]]
 """Takes texts, and returns their indexes with the best first."""
 
-_NOTES = 3
+_NOTES = _LEADING = 3
 _OFFERED = 1.05
 """Episodes are offered for this share of the budget, since their sizes are only estimated."""
 
@@ -33,7 +33,6 @@ class Assembled:
     text: str
     tokens: int
     citations: tuple[Citation, ...]
-    markup: dict[int, str]
     turn_ids: list[str]
 
 
@@ -77,24 +76,14 @@ class Assembly:
         if (most := self._settings.context_episodes) is not None:
             kept = list(dict.fromkeys(line.item for line in episodes))[:most]
             episodes = [line for line in episodes if line.item in kept]
-        self._groups["episodes"] = [*episodes[:_NOTES], *self._summaries, *episodes[_NOTES:]]
+        # A model's summary of a session comes after the best few turns.
+        self._groups["episodes"] = [*episodes[:_LEADING], *self._summaries, *episodes[_LEADING:]]
         packer = Packer(self._worth, self._repeats, self._own.indexes.lines, self._budget, count)
-        self._taken = packer.taken
         chosen = packer.pack(self._groups)
-        while (
-            True
-        ):  # a counter need not be additive, so the whole is counted, and cut until it fits
-            ordered = sorted(
-                chosen, key=lambda pair: (wording.SECTIONS.index(pair[0].section), pair[0].order)
-            )
-            markup = wording.markup([candidate.section for candidate, _ in ordered])
-            text = showing.joined([line.text for _, line in ordered], markup)
-            if (tokens := count(text) if text else 0) <= self._budget:
-                turn_ids = showing.turns_shown(candidate.item for candidate, _ in ordered)
-                return Assembled(
-                    text, tokens, (*(ln.citation for _, ln in ordered),), markup, turn_ids
-                )
+        # A counter need not be additive, so the whole is counted, and cut until it fits.
+        while (made := _assembled(chosen, count)).tokens > self._budget:
             chosen.pop()
+        return made
 
     def _past_turns(self, quoter: Quoter) -> Iterable[Quotation]:
         own, room = self._own, int(_OFFERED * self._budget)
@@ -156,16 +145,26 @@ class Assembly:
                     )
                 return
 
-    def _repeats(self, line: Quotation) -> bool:
+    def _repeats(self, line: Quotation, taken: Container[Candidate]) -> bool:
         """Whether a past turn would add no word to the lines already chosen."""
         if line.section != "episodes" or not isinstance(line.item, Episode):
             return False
         for recent in self._groups["recent"]:
             if (
-                recent in self._taken
+                recent in taken
                 and isinstance(recent, Quotation)
                 and recent.focus.whole == line.focus.whole
             ):
                 return True
         facts = self._facts.get(line.item.id, ()) if line.spans == (line.focus.span,) else ()
-        return any(fact in self._taken and line.focus.substance <= terms for fact, terms in facts)
+        return any(fact in taken and line.focus.substance <= terms for fact, terms in facts)
+
+
+def _assembled(chosen: Iterable[tuple[Candidate, Line]], count: CountTokens) -> Assembled:
+    ordered = sorted(
+        chosen, key=lambda pair: (wording.SECTIONS.index(pair[0].section), pair[0].order)
+    )
+    text = showing.joined((line.citation, line.text) for _, line in ordered)
+    citations = tuple(line.citation for _, line in ordered)
+    turn_ids = showing.turns_shown(candidate.item for candidate, _ in ordered)
+    return Assembled(text, count(text) if text else 0, citations, turn_ids)

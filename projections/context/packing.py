@@ -1,11 +1,11 @@
 """Fitting candidate lines into a token budget."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 from turnlog.language.cutting import window
-from turnlog.projections.context import showing, wording
+from turnlog.projections.context import showing
 from turnlog.projections.context.candidates import Candidate, Quotation
 from turnlog.schemas.events import Citation, Section
 from turnlog.schemas.reading import Stretch
@@ -42,16 +42,16 @@ class Packer:
     def __init__(
         self,
         worth: Mapping[str, float],
-        repeats: Callable[[Quotation], bool],
+        repeats: Callable[[Quotation, Container[Candidate]], bool],
         cache: dict[object, Line],
         budget: int,
         count: CountTokens,
     ) -> None:
-        """`worth` weighs the query's terms. `repeats` says that a line would add nothing."""
-        self.taken: set[Candidate] = set()
+        """`worth` weighs the query's terms. `repeats` says that a line adds nothing to some."""
+        self._taken: set[Candidate] = set()
         self._worth, self._repeats, self._cache = worth, repeats, cache
         self._budget, self._count = budget, count
-        self._left = budget - count(wording.OPENING + wording.CLOSING)
+        self._left = budget - count(showing.OPENING + showing.CLOSING)
         self._sections: set[Section] = set()
         self._lines: dict[object, tuple[Candidate, Line]] = {}
         """A turn has one line, which grows as more of its stretches are taken."""
@@ -75,7 +75,7 @@ class Packer:
         return list(self._lines.values())
 
     def _waiting(self, candidates: Iterable[Candidate]) -> Iterable[Candidate]:
-        return filterfalse(self.taken.__contains__, candidates)
+        return filterfalse(self._taken.__contains__, candidates)
 
     def _fill(self, candidates: Iterable[Candidate], share: int, *, cut: bool) -> None:
         """Only a group's first line is cut to its share. The next waits for the next round."""
@@ -87,7 +87,7 @@ class Packer:
 
     def _take(self, candidate: Candidate, room: int, *, cut: bool = False) -> bool:
         """A line and those that it needs go in together, or not at all."""
-        if candidate in self.taken or not self._adds(candidate):
+        if candidate in self._taken or not self._adds(candidate):
             return True
         wanted = [*filter(self._adds, candidate.needs), candidate]
         opened = {line.section for line in wanted} - self._sections
@@ -109,11 +109,11 @@ class Packer:
         self._left -= spent
         self._sections |= opened
         self._lines |= made
-        self.taken.add(candidate)
+        self._taken.add(candidate)
         return True
 
     def _fence(self, section: Section) -> int:
-        return self._count("".join(wording.fence(section)))
+        return self._count("".join(showing.fence(section)))
 
     def _adds(self, candidate: Candidate) -> bool:
         if not isinstance(candidate, Quotation):
@@ -123,7 +123,7 @@ class Packer:
             _, shown = self._lines.get((section, candidate.item.record)) or (None, None)
             if shown and any(first <= start and end <= last for first, last in shown.spans):
                 return False
-        return not self._repeats(candidate)
+        return not self._repeats(candidate, self._taken)
 
     def _line(self, candidate: Candidate, before: Line | None) -> Line:
         if not isinstance(candidate, Quotation):

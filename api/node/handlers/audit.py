@@ -53,7 +53,8 @@ def reproduce(caller: Caller, command: commands.Reproduce) -> Context:
         if old := old_context(record, items, own):
             (text, count), turn_ids = old, []
         else:
-            text = showing.joined([*map(showing.line, event.citations, items)], event.markup)
+            lines = map(showing.line, event.citations, items)
+            text = showing.joined(zip(event.citations, lines, strict=True))
             count, turn_ids = count_tokens, showing.turns_shown(items)
     whole = event.tokens and all(items)
     tokens = event.tokens if whole else (caller.hooks.count_tokens or count)(text)

@@ -107,7 +107,7 @@ def context(caller: Caller, command: commands.GetContext) -> Context:
     owner = own.state.owner
     id = f"{owner}{random_id()[:CONTEXT_SUFFIX]}"
     if node.settings.log_contexts:
-        served = ContextServed(id, known, made.citations, made.markup, made.tokens)
+        served = ContextServed(id, known, made.citations, made.tokens)
         node.log_later(served, caller.tenant, owner, caller.actor)
     return Context(id, made.text, made.tokens, cold, made.turn_ids, [*ONBOARDING] if cold else [])
 

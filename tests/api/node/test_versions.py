@@ -82,7 +82,7 @@ def test_a_context_is_reproduced_with_no_wording_code(local, monkeypatch):
     local.add(["I live in Oslo.", "The kiln cracked:\n```\nE42 < 7\n```"], user_id="ana")
     served = local.context("my kiln", user_id="ana")
     assert "lives in Oslo" in served.text and "  E42 < 7\n" in served.text
-    for name in ("markup", "fact", "quotation", "fence", "OPENING", "CLOSING"):
+    for name in ("fact", "quotation", "SECTIONS"):
         monkeypatch.delattr(wording, name)
     assert local.reproduce(served.id).text == served.text
 
