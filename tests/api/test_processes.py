@@ -7,7 +7,7 @@ import pytest
 from support.memory import values
 
 FORKING = """
-import os, sys
+import atexit, os, sys
 from turnlog import FolderInUseError, Memory
 
 memory = Memory.open(sys.argv[1], embedder="none")
@@ -22,7 +22,10 @@ for number in range(3):
                     assert memory.turns(user_id=f"u{number}")[-1].id == id
             except FolderInUseError as error:
                 os.write(1, f"{error}\\n".encode())
-        sys.exit()
+        # The exit handlers run, but not the destructors of native libraries, which can crash in a
+        # process that was forked while a thread was inside them.
+        atexit._run_exitfuncs()
+        os._exit(0)
     workers.append(pid)
 assert [os.waitpid(pid, 0)[1] for pid in workers] == [0, 0, 0]
 assert os.path.exists(f"{sys.argv[1]}/holder.json")

@@ -16,7 +16,7 @@ OPEN = {"/healthz", "/readyz", "/openapi.json", "/", "/docs"}
 ALLOWED = {
     "agent analyst admin": "forget/preview sessions turns/list documents "
     "wait status whoami facts history diff search context facts/explain "
-    "notes receipt overview transcript timeline",
+    "notes receipt overview transcript timeline statements",
     "agent admin": "turns remember facts/correct facts/retract facts/pin sessions/end feedback "
     "playbooks/save forget documents/put documents/delete",
     "analyst admin": "receipts retention users reviews contexts/reproduce export sql /metrics "
@@ -36,7 +36,7 @@ FIELDS = {f"/v1/{command.path}": command.model_fields for command in COMMANDS}
 PLANTED = "Zanzibar"
 GIVES_TEXT = (
     "facts history diff search context facts/explain notes reviews contexts/reproduce export sql "
-    "search/all documents transcript timeline"
+    "search/all documents transcript timeline statements"
 )
 
 
