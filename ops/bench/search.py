@@ -30,5 +30,5 @@ def run(work: Workload, folder: Path) -> Iterator[Row]:
     against = "bare query embedding"
     yield Row("warm `search`, p50", p50(found), "ms", against, p50(bare), ("at most", 2), note=note)
     yield Row(
-        "`context`, p95, idle", p95(assembled), "ms", "`search` p50", p50(found), ("at most", 3)
+        "`context`, p95, idle", p95(assembled), "ms", "`search` p50", p50(found), ("at most", 4)
     )

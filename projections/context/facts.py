@@ -1,7 +1,7 @@
 """The facts, instructions and pinned statements that a context offers, best first."""
 
 from collections.abc import Iterator
-from datetime import UTC, time
+from datetime import UTC, datetime, time
 from typing import NamedTuple
 
 from turnlog.language.excerpts import Excerpt
@@ -66,18 +66,19 @@ def _candidate(recall: Recall, fact: _Held, *, spare: bool) -> Candidate:
         said for said in version.support if recall.filters.matches(turns[said.claim.turn_id])
     )
     section: Section = "pinned" if version.pinned else "facts"
-    # A fact that never said when it began is as fresh as the last time that it was told.
     began = bool(fact.claim.valid_from or (version.replaced and fact.claim.kind != "event"))
-    said = turns[
-        (first if began or fact.claim.kind == "event" else version.support[-1]).claim.turn_id
-    ].local_time
-    start = version.start.astimezone(UTC)
-    # A day that an extractor gave with no zone is stored as its midnight in UTC.
-    if began and not (start != said and start.time() == time()):
-        start = start.astimezone(said.tzinfo)
-    parts = wording.fact(first.claim, start if began else said, began=began)
+    # A fact that never said when it began is as fresh as the last time that it was told.
+    told = first if began or fact.claim.kind == "event" else version.support[-1]
+    said = turns[told.claim.turn_id].local_time
+    parts = wording.fact(first.claim, _local(version.start, said) if began else said, began=began)
     citation = Citation(section, first.record, parts, first.index)
     return Candidate(section, recall.state.records[first.record], fact.order, citation, spare)
+
+
+def _local(start: datetime, said: datetime) -> datetime:
+    """A day that an extractor gave with no zone is stored as its midnight in UTC."""
+    start = start.astimezone(UTC)
+    return start if start != said and start.time() == time() else start.astimezone(said.tzinfo)
 
 
 def _sequel(recall: Recall, quoter: Quoter, belief: Belief) -> list[Quotation]:

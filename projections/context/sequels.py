@@ -50,12 +50,8 @@ class Sequels:
                 about = other in near or len(rare & words.terms) >= 2 - short
                 points_back = other == following and short and words.changes and words.points_back
                 named = fact and fact.said_in(words.terms) and not rare.isdisjoint(fact.value)
-                if (
-                    (alters and about)
-                    or points_back
-                    or named
-                    or (fact and near.get(other, 0) >= _NEAR)
-                ):
+                close = fact and near.get(other, 0) >= _NEAR
+                if (alters and about) or points_back or named or close:
                     found.append((turn, words))
         return found
 

@@ -114,14 +114,13 @@ class Ranking:
         """How near each row is to one of the best that came before it. An outcome or a change is
         worded like the problem or the old value, and seldom like the query."""
         index, passages = self.index, self.index.outline.count
-        pool = np.sort(best_first(self.values(rows), _POOL))
+        # A statement has no vector of its own until its turn is embedded.
+        pieces = None if len(index.statements.vectors) else passages
+        pool = np.sort(best_first(self.values(rows)[:pieces], _POOL))
         whole, apart = np.split(pool, [pool.searchsorted(passages)])
-        stores = ((index.vectors, whole), (index.statements.vectors, apart - passages))
-        pool = pool if len(index.statements.vectors) else whole
-        vectors = np.concatenate(
-            [store.of(own) for store, own in stores if len(store) and len(own)]
-        )
-        owners = self.pieces.row.take(pool)
+        owners, vectors = self.pieces.row.take(pool), index.vectors.of(whole)
+        if len(apart):
+            vectors = np.concatenate([vectors, index.statements.vectors.of(apart - passages)])
         strength = (self.pieces.match.take(pool) + 2 * rows.take(owners)) / 3
         seeds = best_first(strength, _SEEDS)
         alike = np.array([np.einsum("ij,j->i", vectors, seed) for seed in vectors[seeds]])

@@ -83,7 +83,7 @@ class Vectors:
 
     def of(self, passages: NDArray[np.intp]) -> NDArray[np.float32]:
         """These passages' vectors, with zeros for any that has none."""
-        self._slots = with_room(self._slots, passages.max() + 1)
+        self._slots = with_room(self._slots, passages.max(initial=0) + 1)
         slots = self._slots[passages] - 1
         if not self._count:
             return np.zeros((len(passages), 0), np.float32)
