@@ -48,6 +48,7 @@ class Pattern:
     restate: bool = False
     as_said: bool = False
     after: str | None = None
+    unless: str | None = None
 
     @cached_property
     def slots(self) -> list[Slot]:

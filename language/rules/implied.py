@@ -14,6 +14,7 @@ _ENDED_BY = {
     ("marital_status", "divorced"): _SPOUSES,
     ("marital_status", "widowed"): _SPOUSES,
     ("marital_status", "single"): [("partner", "")],
+    ("habits", "meat"): [("diet", value) for value in ("vegan", "vegetarian", "pescatarian")],
     ("work_status", "retired"): _JOBS,
     ("work_status", "unemployed"): [("employer", "")],
 }

@@ -18,7 +18,7 @@ from turnlog.projections.user.forget_request import ForgetRequest
 from turnlog.projections.user.items import Episode
 from turnlog.projections.user.state import UserState
 from turnlog.schemas.claim import ANY_ATTRIBUTE, Claim
-from turnlog.schemas.events import Admitted, TurnExtracted
+from turnlog.schemas.events import Admitted, TurnExtracted, TurnRecorded
 from turnlog.streams.processors.admit import MAX_CLAIMS
 from turnlog.streams.processors.speakers import Speakers
 
@@ -69,6 +69,30 @@ def linked(state: UserState, events: Sequence[TurnExtracted]) -> list[TurnExtrac
     return list(fresh.values())
 
 
+def linked_outright(state: UserState, event: TurnRecorded) -> list[TurnExtracted]:
+    """A turn's own claims again, if earlier turns give them another subject or spelling.
+
+    It is a separate event so that it goes when one of those turns is erased, and the turn stays.
+    """
+    claims = event.claims or ()
+    attributes = {one.claim.attribute for one in claims if not one.held} - {"note"}
+    if not attributes:
+        return []
+    known, speakers = Known(), Speakers()
+    speakers.meet(state.turns.values())
+    for episode in sorted(state.turns.values(), key=lambda episode: episode.seq):
+        alike = (said for said in episode.assertions() if said.claim.attribute in attributes)
+        known.learn((said.claim, said.said_at) for said in alike)
+        speakers.learn(episode, episode.claims())
+    tied = tuple(
+        replace(one, claim=respelled(speakers.filed(event.turn, one.claim), known))
+        if one.claim.attribute in attributes and not one.held
+        else one
+        for one in claims
+    )
+    return [TurnExtracted(event.id, "person", "", 1, tied)] if tied != claims else []
+
+
 def _reaches(request: ForgetRequest, episode: Episode) -> bool:
     """A request takes in an earlier turn only once that has claims, which is after linking."""
     return episode.place <= request.place
@@ -90,7 +114,7 @@ def _resumed(state: UserState, first: float) -> _Progress:
 
 def _filed(event: TurnExtracted, episode: Episode, speakers: Speakers) -> TurnExtracted:
     claims = (
-        replace(admitted, claim=speakers.filed(episode, admitted.claim))
+        replace(admitted, claim=speakers.filed(episode.turn, admitted.claim))
         for admitted in event.claims
     )
     return replace(event, claims=tuple(claims))

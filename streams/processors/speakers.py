@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from turnlog.projections.user.items import Episode
 from turnlog.schemas.claim import Claim
+from turnlog.schemas.turn import Turn
 
 _USER = "user"
 
@@ -36,9 +37,9 @@ class Speakers:
             elif claim.about.islower():
                 self._filed[name.casefold()] = _USER, episode.id
 
-    def filed(self, episode: Episode, claim: Claim) -> Claim:
+    def filed(self, turn: Turn, claim: Claim) -> Claim:
         """The claim, under the subject that its speaker's earlier claims have."""
-        name = episode.turn.name or ""
+        name = turn.name or ""
         alone = len(self._names) == 1
         if name:
             earlier = self._filed.get(name.casefold()) or (self._filed.get("") if alone else None)

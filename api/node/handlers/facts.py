@@ -15,11 +15,17 @@ from turnlog.projections.user.state import UserState
 from turnlog.schemas import commands
 from turnlog.schemas.claim import Claim
 from turnlog.schemas.errors import HeldError, InvalidInputError, NotFoundError
-from turnlog.schemas.events import ClaimJudged, StatementVerdict, TurnRecorded, Verdict
+from turnlog.schemas.events import (
+    ClaimJudged,
+    StatementVerdict,
+    TurnExtracted,
+    TurnRecorded,
+    Verdict,
+)
 from turnlog.schemas.results import Diff, Explanation, Fact, Review, Timeline
 from turnlog.schemas.times import now
 from turnlog.schemas.values import normal
-from turnlog.streams.processors import forget, outright
+from turnlog.streams.processors import forget, link, outright
 
 
 @handles(commands.ListFacts)
@@ -72,7 +78,9 @@ def explain(caller: Caller, command: commands.Explain) -> Explanation:
 @handles(commands.Remember)
 def remember(caller: Caller, command: commands.Remember) -> Fact:
     event = outright.remembered(command.user_id, command.text, caller.node.settings)
-    return record_statement(caller, event)
+    with caller.state(command.user_id) as state:
+        linked = link.linked_outright(state, event)
+    return record_statement(caller, event, linked)
 
 
 @handles(commands.Correct)
@@ -139,7 +147,9 @@ def decide(caller: Caller, command: commands.Decide) -> None:
         caller.append(command.user_id, _judged(claims, "approve" if command.approve else "reject"))
 
 
-def record_statement(caller: Caller, event: TurnRecorded, then: Sequence[ClaimJudged] = ()) -> Fact:
+def record_statement(
+    caller: Caller, event: TurnRecorded, then: Sequence[ClaimJudged | TurnExtracted] = ()
+) -> Fact:
     """Record a statement. A held one is recorded too, for review, but replaces nothing."""
     user_id, claims = event.turn.user_id, event.claims or ()
     held = next((one.held for one in claims if one.held), None)
@@ -148,9 +158,12 @@ def record_statement(caller: Caller, event: TurnRecorded, then: Sequence[ClaimJu
         raise HeldError(f"held for review ({held}): it is not served unless an admin approves it")
     with caller.state(user_id) as state:
         episode = state.turns.get(event.id)
-        for topic in episode.topics if episode else ():
-            for belief, _ in state.histories[topic].from_turn(event.id, None):
-                return belief.fact()
+        topics = episode.topics if episode else ()
+        found = [
+            one for topic in topics for one in state.histories[topic].from_turn(event.id, None)
+        ]
+        if found:  # linking withdraws the turn's own claim in favour of the linked one
+            return min(found, key=lambda one: one[1] is not None)[0].fact()
     raise NotFoundError("the user was erased while this was being recorded")
 
 

@@ -70,6 +70,7 @@ def clauses(text: str, asks: bool) -> list[Clause]:
 
 def trimmed(words: str) -> Trimmed:
     parts = {"when": "", "how": "", "rejected": ""}
+    words = cue("inner_time").sub(r"\2\1", words)
     for _ in parts:
         if not (last := cue("circumstance").search(words)) or not last.lastgroup:
             break
@@ -91,12 +92,19 @@ def _pieces(text: str) -> Iterator[tuple[int, int, str]]:
     for joint in islice(cue("joint").finditer(text), 4 * _MOST):
         following: str | None = ""
         opens = cue("after_a_pause" if joint["pause"] else "after_a_connector")
-        if ";" not in joint[0] and not opens.match(text, joint.end()):
+        if joint["run_on"]:
+            following = "" if _runs_on(subject + text[start : joint.start()], joint) else None
+        elif ";" not in joint[0] and not opens.match(text, joint.end()):
             following = _shared_subject(subject + text[start : joint.start()], joint)
         if following is not None:
             yield start, joint.start(), subject
             start, subject = joint.end(), following
     yield start, len(text), subject
+
+
+def _runs_on(previous: str, joint: re.Match[str]) -> bool:
+    relative = joint.string.startswith(("i ", "I "), joint.end()) and cue("taste").search(previous)
+    return not relative and len(previous) <= _LONGEST and bool(cue("complete").fullmatch(previous))
 
 
 def _shared_subject(previous: str, joint: re.Match[str]) -> str | None:

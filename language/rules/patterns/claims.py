@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -18,6 +18,7 @@ from turnlog.schemas.extraction import Utterance
 _SAME_TOPIC = {"film": "movie", "text_editor": "editor", "code_editor": "editor"}
 _SAME_TOPIC |= {"programming_language": "language", "tv_show": "show", "colour": "color"}
 _AS_OF = re.compile(r"as of (?!\w+day$)")  # "as of Monday" may lie ahead
+_LONG_AGO = timedelta(days=400)
 _JOBS = ("employer", "occupation")
 
 
@@ -31,7 +32,15 @@ def pattern_claims(turn: Utterance, base: Claim, found: list[Finding]) -> Iterat
         change, replaces = _change(finding)
         if finding.value.attribute == "successor":
             replaces = next(left.value.text for left in found if left.change == "end")
-        yield _claim(turn, replace(base, change=change, replaces=replaces), finding)
+        if not _ends_another(finding, turn.timestamp):
+            yield _claim(turn, replace(base, change=change, replaces=replaces), finding)
+
+
+def _ends_another(finding: Finding, now: datetime) -> bool:
+    """The job that was lost, or the dog that died, years ago is not the present one."""
+    value, when = finding.value, finding.reading.parts.when
+    unnamed = finding.change == "end" and (not value.text or value.attribute in ("pets", "partner"))
+    return bool(unnamed and when) and now - (began(when, now) or now) > _LONG_AGO
 
 
 def _holds_now(finding: Finding) -> bool:

@@ -110,7 +110,10 @@ def _first(patterns: Iterable[Pattern], words: str, reading: Reading) -> list[Fi
             continue
         if not (match := pattern.regex.fullmatch(words)):
             continue
-        if pattern.after and not cue(pattern.after).search(reading.context + reading.clause.rest):
+        around = reading.context + reading.clause.rest
+        if pattern.after and not cue(pattern.after).search(around):
+            continue
+        if pattern.unless and cue(pattern.unless).search(f"{around} {words}"):
             continue
         if found := _filled(pattern, match, reading):
             return found

@@ -10,7 +10,7 @@ _ARTICLE = re.compile(r"(?:(?:both|an?|the|some|any) )+|AN? ")
 _OWN = re.compile(r"(?:my|our) ", re.IGNORECASE)
 _WORD = re.compile(r"[\w$€£#.&][\w'.+#&/%-]*")
 _IN_NAMES = frozenset({"of", "the", "&", "de", "del", "da", "la", "van", "von", "upon", "am"})
-_PRODUCT = re.compile(r"[a-z][A-Z]|\.js$|\.io$")
+_PRODUCT = re.compile(r"[a-z](?<!Mc)[A-Z]|\.js$|\.io$")
 _DRUG = re.compile(
     r"..(?:pril|sartan|olol|statin|[mn]ab|nib|azole|xaban|formin|dipine|cillin|mycin|cycline|oxetine"
     r"|faxine|pram|zepam|zolam|triptan|tidine|gliptin|flozin|glutide|semide|thiazide|oxacin|profen"
@@ -18,6 +18,9 @@ _DRUG = re.compile(
 )
 _GRAMMAR = (WORDS["function_word"] | WORDS["not_in_a_noun"]) - {"new", "back", "only", "s"}
 _NOUNS = WORDS["pastime"] | WORDS["consumable"] | WORDS["genre"] | WORDS["pet"]
+_TERMS = _NOUNS | WORDS["field"] | WORDS["tool"] | WORDS["medicine"] | {"tree nuts"}
+_OPEN_TESTS = frozenset({"noun", "consumable", "field"})
+"""These accept a mere modifier, such as the first word of "orange and apple juice"."""
 _NOT_NAMES = frozenset[str]().union(
     *map(WORDS.__getitem__, ("nationality", "religion", "diet", "tool", "tier", "job", "trait"))
 )
@@ -38,8 +41,11 @@ def values(slot: Slot, words: str) -> list[Value]:
         return [Value(name, words, words)]
     if ATTRIBUTES[name].many and name != "decision" and len(items := _JOIN.split(words)) > 1:
         listed = [_value(slot, item.removeprefix("both ")) for item in items]
-        if all(listed) and _is_a_list(words, items, "phrase" in slot.choices[0][1]):
+        tests = slot.choices[0][1]
+        if all(listed) and _is_a_list(words, items, tests):
             return [value for value in listed if value]
+        if all(listed) and "phrase" not in tests:
+            return [Value(name, _bare(words), words)]
     whole = _value(slot, words)
     return [whole] if whole else []
 
@@ -58,20 +64,22 @@ def is_proper(words: str) -> bool:
     return ends and any(map(str.isalpha, tokens[0])) and words.lower() not in _GRAMMAR
 
 
-def _is_a_list(words: str, items: list[str], open_ended: bool) -> bool:
-    """False for "cozy, independent cafes" and "red and white wine", whose items share words."""
+def _is_a_list(words: str, items: list[str], tests: tuple[str, ...]) -> bool:
+    """False where items may share words, as in "cat and dog hair" or "raw apples and pears"."""
     if words.lower() in WORDS["pair"]:
         return False
-    if not open_ended:
-        return True
     bare = [_bare(item) for item in items]
+    if "phrase" not in tests:
+        return _OPEN_TESTS.isdisjoint(tests) or (_is_one_term(bare[0]) and _is_one_term(bare[-1]))
     if not all(_is_noun(item.lower().split()) or is_proper(item) for item in bare):
         return False
     if not re.search(r" (?:and|or|as) ", words):
         return all(_is_among(item.lower().split(), _NOUNS) for item in bare)
-    if all(" " not in item or item.lower() in _NOUNS or is_proper(item) for item in bare):
-        return True
-    return " " in bare[-1] and all(re.search(r"[^su]s$", item) for item in bare[:-1])
+    return all(map(_is_one_term, bare))
+
+
+def _is_one_term(item: str) -> bool:
+    return " " not in item or item.lower() in _TERMS or is_proper(item)
 
 
 def _value(slot: Slot, said: str) -> Value | None:
@@ -127,6 +135,7 @@ def _passes(test: str, said: str, text: str, words: list[str]) -> bool:
 
 def _is_noun(words: list[str]) -> bool:
     """Whether the words are a noun with its modifiers, and no more."""
+    words = words[1:] if words[1:] and words[0] in ("younger", "older") else words
     plainly = _GRAMMAR.isdisjoint(words) and all(map(_WORD.fullmatch, words))
     return plainly and 0 < len(words) <= _MOST_IN_A_NOUN
 
@@ -158,7 +167,7 @@ def _is_town(said: str, text: str) -> bool:
         return False
     if town.lower() in WORDS["place"] or _is_among(town.lower().split(), WORDS["place"]):
         return True
-    coded = town.split()[-1].isupper()  # "QA" and "Plan B"
+    coded = town.split()[-1].isupper() or cue("brand_like").search(town)  # "QA" and "Plan B"
     return is_proper(town) and not (coded or said.startswith(("a ", "an ")) or town.endswith("'s"))
 
 
@@ -166,6 +175,8 @@ def _stands_alone(said: str, text: str, words: list[str]) -> bool:
     """Whether a phrase of any length means the same outside its conversation."""
     if cue("points").search(text) or cue("not_a_phrase").search(text):
         return False
+    if said.lower() in WORDS["pastime"]:  # "eating out" ends in a word of grammar
+        return True
     if words[0] in WORDS["vague"] or words[-1] in WORDS["vague_end"] or words[-1] in _GRAMMAR:
         return False
     if said.startswith("the "):  # "the colours" are some in particular, and "the outdoors" are not

@@ -8,10 +8,10 @@ from turnlog.schemas.errors import InvalidInputError
 
 KNOWN_MISSES = {
     "scenarios.json": 0,
-    "scenarios_reworded.json": 53,
-    "scenarios_changes.json": 30,
+    "scenarios_reworded.json": 37,
+    "scenarios_changes.json": 24,
     "scenarios_assistant.json": 0,
-    "scenarios_assistant_reworded.json": 85,
+    "scenarios_assistant_reworded.json": 83,
 }
 TURN = {"role": "user", "content": "I live in Oslo.", "timestamp": "2025-03-01T12:00:00Z"}
 

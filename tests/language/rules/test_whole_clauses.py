@@ -46,6 +46,9 @@ def facts(text):
         "I moved to Marketing.",
         "I moved to QA.",
         "I like version B better.",
+        "I got laid off in 2020.",
+        "Our dog died in 2009.",
+        "i have a fantasy i live in Rome",
         "I moved to the sofa.",
         "I live in Leeds for the most part but not always.",
         "I live in hope.",
@@ -205,3 +208,78 @@ def test_a_fact_beside_an_instruction_is_kept_too():
         "This repo uses pnpm.",
         "The user wants the assistant to follow this: Always run the linter.",
     ]
+
+
+@pytest.mark.parametrize(
+    "predicate",
+    [
+        "avoid any activities or locations involving significant elevation",
+        "prefer using natural remedies and herbal treatments",
+        "drink orange and apple juice",
+        "am allergic to cat and dog hair",
+        "am allergic to raw apples and carrots",
+    ],
+)
+def test_a_list_whose_items_may_share_words_is_kept_whole(predicate):
+    (fact,) = facts(f"I {predicate}.")
+    assert fact.endswith(f" {predicate.partition(' ')[2]}.")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I moved to Verizon",
+        "We moved to Fastmail last year.",
+        "I moved everything to Backblaze",
+        "I moved to Wrenfield Broadband.",
+        "My old carrier was awful so I moved to Brightline.",
+        "Copilot was slow so we moved to Windsurf",
+        "i moved to Smarty, it's 10 quid for 50gb",
+        "I joined Barclays.",
+        "I left Barclays for Monzo.",
+        "I joined Tesco, the cashback is good",
+        "Sarah hired me",
+        "I started at Oxford as a student",
+        "I'm working for Friday",
+    ],
+)
+def test_a_change_of_provider_gives_no_home_or_employer(text):
+    assert facts(text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "town"),
+    [
+        ("I moved to Zennor.", "Zennor"),
+        ("I moved to McAllen.", "McAllen"),
+        ("I moved to Lisbon and need a broadband provider.", "Lisbon"),
+        ("I moved to Zennor and the flat has no broadband.", "Zennor"),
+        ("I moved to Lyon to be closer to my parents.", "Lyon"),
+        ("I moved last month to Derby", "Derby"),
+        ("i live in glasgow now btw can you find me a dentist", "glasgow"),
+    ],
+)
+def test_a_move_to_a_town_gives_a_home(text, town):
+    assert facts(text) == [f"The user lives in {town}."]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("hi im priya im 29 and i live in pune", ["priya", "29", "pune"]),
+        ("i have a cat what about you", ["cat"]),
+        ("i love sushi its my favourite", ["sushi"]),
+        ("oh wow i just got a new toyota", ["new toyota"]),
+        ("started at Initech this week as a data analyst", ["Initech", "data analyst"]),
+        ("i like books i have a copy of", []),
+        ("i hate jobs i work at night", []),
+        ("i am telling everyone i live in Paris", []),
+    ],
+)
+def test_a_run_on_is_cut_only_between_two_whole_clauses(text, values):
+    assert [claim.value for claim in claims(text)] == values
+
+
+@pytest.mark.parametrize("text", ["I stopped the car", "we stopped redis", "I had to stop the car"])
+def test_to_stop_a_machine_is_not_to_give_it_up(text):
+    assert RulesExtractor().extract(Batch([Utterance("t", "user", text, NOW)])) == []

@@ -318,6 +318,30 @@ def test_turns_with_no_name_are_the_only_named_speakers(
     assert sorted(held) == sorted(homes.items())
 
 
+def test_what_is_remembered_is_the_only_named_speakers(memory):
+    memory.add(spoken("Zelda"))
+    memory.wait()
+    fact = memory.remember("I live in Porto", user_id="ana")
+    assert (fact.about, fact.pinned) == ("Zelda", True)
+    assert texts(memory) == ["The user lives in Porto."]
+    memory.reextract(user_id="ana")
+    assert texts(memory) == ["The user lives in Porto."]
+    memory.forget(user_id="ana", turn_id="s0", wait=True)
+    assert texts(memory) == ["The user lives in Porto."]
+    assert "Zelda" not in json.dumps(memory.export(user_id="ana"))
+
+
+def test_what_is_remembered_repeats_another_spelling(memory):
+    memory.add(turns("My salary is 85k."))
+    memory.wait()
+    (said,) = memory.facts(user_id="ana")
+    fact = memory.remember("My salary is $85,000.", user_id="ana")
+    assert (fact.id, fact.pinned) == (said.id, True)
+    memory.forget(user_id="ana", turn_id="s0", wait=True)
+    assert texts(memory) == ["The user's salary is $85,000."]
+    assert "85k" not in json.dumps(memory.export(user_id="ana"))
+
+
 def test_a_speaker_keeps_their_subject_when_another_joins(memory):
     for turn in spoken(None, "Ana", "Ben", "Ana"):
         memory.add([turn])
