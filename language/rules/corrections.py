@@ -1,4 +1,4 @@
-"""Reads a correction that names only the two values: "I meant Houston, not Dallas"."""
+"""Reads changes that leave their subject to the conversation: "I meant Houston, not Dallas"."""
 
 from msgspec.structs import replace
 
@@ -18,3 +18,12 @@ def swap(base: Claim, sentence: Sentence, name: str | None) -> Claim | None:
         return None
     meant = f"{name or 'The user'} meant {match['new']}."
     return replace(base, value=match["new"], text=meant, change="correct", replaces=match["old"])
+
+
+def left_there(text: str, before: str) -> str | None:
+    """ "I no longer work there", with the only place that the turn before it names."""
+    left = cue("left_there").fullmatch(text)
+    places = set(cue("at_a_place").findall(before)) if left else set()
+    if not left or len(places) != 1:
+        return None
+    return f"I no longer {'work at' if left['work'] else 'live in'} {places.pop().rstrip('.')}"

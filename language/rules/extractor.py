@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from turnlog.language.rules import answers
 from turnlog.language.rules.clauses.claims import ceased, clause_claims, named_in_passing
 from turnlog.language.rules.clauses.split import clauses
-from turnlog.language.rules.corrections import swap
+from turnlog.language.rules.corrections import left_there, swap
 from turnlog.language.rules.figures import may_have_figure
 from turnlog.language.rules.fingerprint import fingerprint
 from turnlog.language.rules.frames import Frame, frame, game, was_asked_for
@@ -123,9 +123,10 @@ def _stated(turn: Utterance, base: Claim, sentence: Sentence, framed: Frame) -> 
 
 
 def _answered(turn: Utterance, sentence: Sentence, framed: Frame, asked: Utterance) -> list[Claim]:
-    """What a short answer says, given the question before it."""
+    """What a short answer says, given the turn before it."""
     question = answers.question_in(asked.text) if asked.role == "assistant" else None
     statement = question and answers.statement(question, sentence.text)
+    statement = statement or left_there(sentence.text, asked.text)
     if not statement:
         return []
     claims = _sentence_claims(

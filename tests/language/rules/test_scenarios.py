@@ -8,10 +8,10 @@ from turnlog.schemas.errors import InvalidInputError
 
 KNOWN_MISSES = {
     "scenarios.json": 0,
-    "scenarios_reworded.json": 37,
-    "scenarios_changes.json": 24,
+    "scenarios_reworded.json": 36,
+    "scenarios_changes.json": 20,
     "scenarios_assistant.json": 0,
-    "scenarios_assistant_reworded.json": 83,
+    "scenarios_assistant_reworded.json": 82,
 }
 TURN = {"role": "user", "content": "I live in Oslo.", "timestamp": "2025-03-01T12:00:00Z"}
 

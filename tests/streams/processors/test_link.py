@@ -318,6 +318,15 @@ def test_turns_with_no_name_are_the_only_named_speakers(
     assert sorted(held) == sorted(homes.items())
 
 
+@pytest.mark.parametrize(
+    ("asked", "left"),
+    [("How are things at Acme?", []), ("Was it better at Initech?", ["The user works at Acme."])],
+)
+def test_there_is_the_place_that_was_just_named(memory, asked, left):
+    memory.add(turns("I work at Acme.", f"A: {asked}", "oh I don't work there anymore"))
+    assert texts(memory) == left
+
+
 def test_what_is_remembered_is_the_only_named_speakers(memory):
     memory.add(spoken("Zelda"))
     memory.wait()
