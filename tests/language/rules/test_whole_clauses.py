@@ -283,3 +283,7 @@ def test_a_run_on_is_cut_only_between_two_whole_clauses(text, values):
 @pytest.mark.parametrize("text", ["I stopped the car", "we stopped redis", "I had to stop the car"])
 def test_to_stop_a_machine_is_not_to_give_it_up(text):
     assert RulesExtractor().extract(Batch([Utterance("t", "user", text, NOW)])) == []
+
+
+def test_a_long_run_of_lead_ins_is_read_without_backtracking():
+    assert claims("oh wow so " * 90 + "i am a b") == []
