@@ -22,6 +22,10 @@ _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 _LEAD = re.compile(r"(?:in|on|of|during|since|from|until) (?=\d{4})")
 _WEEKDAY_BEFORE = re.compile(r"\b\w+day,? (?:the )?$|\bthe (?=\d)$|\b\d\d?[-–]$", re.I)
 _SHIFT_BEFORE = re.compile(r"\b(?:last|this|next) $")
+_RECURRING = re.compile(
+    r"\b(?:every|each|alternate)(?: \w+){0,2}? \w+day(?:(?:,| and| or) \w+day){0,6}"
+    r"|\b(?:first|second|third|fourth|last) \w+day (?:of|in) (?:the|every|each) month"
+)
 _GOVERNED = re.compile(r"\b(?:on|in|by|until|till|before|after|to|for|from|of|since|around) $")
 _UNITS = {word: name for name in ("mass", "dose", "distance", "period") for word in WORDS[name]}
 _MOST_DATES = 3
@@ -85,7 +89,7 @@ def _measure(match: re.Match[str]) -> str | None:
 
 
 def _dates(text: str, today: date, tense: Tense) -> Iterator[Figure]:
-    lower = re.sub(r"\b(?:every|each) \w+day", lambda m: "_" * len(m[0]), text.translate(_LOWER))
+    lower = _RECURRING.sub(lambda days: "_" * len(days[0]), text.translate(_LOWER))
     for _ in range(_MOST_DATES):
         mention = find_date(lower, today, tense)
         if mention is None:

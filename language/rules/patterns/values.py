@@ -70,7 +70,10 @@ def _is_a_list(words: str, items: list[str], tests: tuple[str, ...]) -> bool:
         return False
     bare = [_bare(item) for item in items]
     if "phrase" not in tests:
-        return _OPEN_TESTS.isdisjoint(tests) or (_is_one_term(bare[0]) and _is_one_term(bare[-1]))
+        # A comma may open a remark, as in "latex, awful rash and hives".
+        within = all(_is_one_term(item) or _NOUNS.intersection(item.split()) for item in bare[1:-1])
+        ends = _is_one_term(bare[0]) and _is_one_term(bare[-1])
+        return _OPEN_TESTS.isdisjoint(tests) or (within and ends)
     if not all(_is_noun(item.lower().split()) or is_proper(item) for item in bare):
         return False
     if not re.search(r" (?:and|or|as) ", words):

@@ -287,3 +287,22 @@ def test_to_stop_a_machine_is_not_to_give_it_up(text):
 
 def test_a_long_run_of_lead_ins_is_read_without_backtracking():
     assert claims("oh wow so " * 90 + "i am a b") == []
+
+
+def test_a_remark_after_a_comma_is_not_split_into_items():
+    assert len(claims("im allergic to nickel, awful rash and blisters")) == 1
+    listed = claims("I'm allergic to peanuts, sesame seeds and eggs.")
+    assert [claim.value for claim in listed] == ["peanuts", "sesame seeds", "eggs"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "We invoice every second Friday.",
+        "Our retro is every other Monday.",
+        "The rent is due on the last Friday of each month.",
+    ],
+)
+def test_a_day_that_recurs_is_not_turned_into_a_date(text):
+    assert "2026" not in " ".join(facts(text))
+    assert "2026" in " ".join(facts("The rent is due on Friday."))
