@@ -82,8 +82,8 @@ def test_nodes_that_restart_together_get_the_shards_that_they_had(site):
     topics = {log.topics.events, log.topics.wakeups, log.topics.inbox("default")}
     for name in names:
         restarted = engine(node_of(nodes[0]).settings, log, print, site.path / name / "faust")
-        claim = remind(SimpleNamespace(), log.topics, restarted.last)
-        claims[site.node_id(name)] = claim.copartitioned_assignment(topics)
+        remind(assignor := SimpleNamespace(), log.topics, restarted.last)
+        claims[site.node_id(name)] = assignor._assignment.copartitioned_assignment(topics)
     given = CopartitionedAssignor(topics, claims, 6, replicas=1).get_assignment()
     for shard in nodes[0].shards():
         assert shard.partition in given[shard.owner].actives
