@@ -51,7 +51,8 @@ _WANTS = {
 }
 # The "I" of "how do I tie a bowline?" and the "me" of "tell me a joke" could be anyone.
 _ANYONE = re.compile(
-    r"\b(?:how (?:do|can|would) (?:i|we)|i wonder|(?:tell|show|teach|give|write) (?:me|us))\b"
+    r"\b(?:how (?:do|can|would) (?:i|we)|i wonder"
+    r"|(?:tell|show|teach|explain|give|write) (?:me|us))\b"
 )
 _OWN_AFFAIRS = re.compile(
     r"\b(?:i|im|ive|me|my|mine|we|us|our|ours|the user|still|again|last (?:time|week|month|year)"
@@ -60,9 +61,9 @@ _OWN_AFFAIRS = re.compile(
     r"|good \w+ for|your|plan|book|order|buy|cook|gift)\b"
 )
 _GENERAL_KNOWLEDGE = re.compile(
-    r"(?:(?:um+|so|hey|ok|please|(?:can|could) you|in|at|\w+,) )*"
+    r"(?:(?:um+|so|hey|ok|please|kindly|(?:can|could) you|in|at|\w+,) )*"
     r"(?:what(?:'?s| is| are| was| were| does| causes| year)(?! the (?:command|status)| \w+ing\b)"
-    r"|who\b|when (?:did|was|is)|where (?:is|are|was)|why (?:is|are|do|does)"
+    r"|which year|who\b|when (?:did|was|is)|where (?:is|are|was)|why (?:is|are|do|does)"
     r"|how (?:many|much|long|far|does|do (?!i\b|we\b)|\w+ is)"
     r"|(?:explain|define|describe|translate|convert|calculate|tell|i wonder)\b"
     r"|write (?:\w+ ){0,3}(?:poem|haiku|limerick|sonnet|joke|story|song))"
@@ -103,6 +104,7 @@ _AS_SPEAKER |= {"their": "our", "does I": "do I", "has I": "have I", "is I": "am
 _AS_SPEAKER |= {"I and I": "we", "I and my": "our"}
 _THIRD_PERSON = re.compile(rf"\b(?:{'|'.join(_AS_SPEAKER)})\b")
 _FULL_NAME = re.compile(r"\bI (I|my)\b")  # what a first and a last name became
+_GREETING_CHARS = 5
 
 Concern = Literal["own", "task", "general"]
 Overview = Literal["summary", "order"]
@@ -151,7 +153,8 @@ class Cues:
         what anyone could ask."""
         if _OWN_AFFAIRS.search(_ANYONE.sub("", self.lower)) or self.of_assistant or self.resumes:
             return "own"
-        if is_english(self.lower) is False:  # its form tells nothing, and a miss is the worse fault
+        # In another language its form tells nothing, and a miss is the worse fault.
+        if len(self.lower) > _GREETING_CHARS and is_english(self.lower) is False:
             return "own"
         general = _GENERAL_KNOWLEDGE.match(self.lower) or is_small_talk(self.lower)
         return "general" if general or self.lower.count(" ") < 4 else "task"

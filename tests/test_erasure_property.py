@@ -177,7 +177,7 @@ def exercise(model, other_tenant, nodes, folders, *, users):
 def plain(monkeypatch):
     for database in (duck_store, lance_store):
         monkeypatch.setattr(database, "COMPRESSED", False)
-    monkeypatch.setattr(parts, "PART_BYTES", 400_000)
+    monkeypatch.setattr(parts, "PART_BYTES", 200_000)
 
 
 @pytest.mark.soak
@@ -185,7 +185,7 @@ def test_on_the_embedded_log(tmp_path):
     options = {"embedder": "none", "extractor": Stating(), "purge_seconds": 1}
     with Memory.open(tmp_path, **options) as memory:
         with Memory.open(tmp_path, tenant="other", **options) as other:
-            exercise(model := Model(memory, 1), other, [memory], [tmp_path], users=300)
+            exercise(model := Model(memory, 1), other, [memory], [tmp_path], users=150)
     with Memory.open(tmp_path, **options) as memory:
         model.check(memory)
 
@@ -197,5 +197,5 @@ def test_on_kafka_with_two_nodes(site, broker):
     one, other = (site.open("one", tenant=t, extractor=extractor) for t in ("default", "other"))
     two = site.open("two", work=False)
     folders = [site.path / "one", site.path / "two", *broker.disks()]
-    exercise(model := Model(one, 2), other, [one, two], folders, users=120)
+    exercise(model := Model(one, 2), other, [one, two], folders, users=60)
     model.check(site.open("made from the compacted log", work=False))

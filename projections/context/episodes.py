@@ -36,7 +36,7 @@ _PLAIN = 1.45
 _FAINT_TOKENS = 200
 """The room for fainter matches, where a query has no other."""
 _TASK_SHARE, _TASK_TOKENS = 0.35, 500
-_ABOUT_THE_USER = {"task": (1.1, _PLAIN), "general": (_PLAIN, 2.0)}
+_ABOUT_THE_USER = {"task": (1.1, _PLAIN), "general": (1.3, 1.8)}
 """As a statement matches with a strength between these, the query comes to count as the user's."""
 
 
@@ -47,7 +47,9 @@ def spare_room(recall: Recall, room: float) -> float:
     if (concern := scores.query.cues.concern) == "own":
         return room
     told = np.flatnonzero(recall.indexes.episodes.index.trait("told"))
-    best = max(map(scores.strength, told[best_first(scores.total[told], 5)].tolist()), default=0)
+    rows = told[best_first(scores.total[told], 5)].tolist()
+    # The few words of a question such as "what is 17 times 23?" turn up anywhere by chance.
+    best = max((scores.strength(row, by_words=concern == "task") for row in rows), default=0)
     low, high = _ABOUT_THE_USER[concern]
     least = max(_TASK_SHARE * room, _TASK_TOKENS) if concern == "task" else 0
     return min(max((best - low) / (high - low) * room, least), room)

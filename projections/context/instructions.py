@@ -9,8 +9,8 @@ from turnlog.projections.search.recall import Recall
 from turnlog.schemas.claim import Claim
 
 _MOST = 5
-_LEAST_FIT, _LEAST_SHARE = 0.12, 0.3
-"""The fit that any needs, and the share of the best one's."""
+_LEAST_FIT, _LEAST_SHARE = 0.22, 0.4
+"""Among more than `_MOST`, the fit that any needs, and the share of the best one's."""
 _WORDS_WORTH = 0.2
 
 
@@ -33,13 +33,15 @@ def unembedded_conditions(recall: Recall) -> list[str]:
 def fitting(recall: Recall, conditions: Sequence[Condition]) -> list[int]:
     """The places of those that may hold, best first.
 
-    Words alone cannot rule one out, so with no embedder a few are kept whatever their fit.
+    A few cost little, so they are kept whatever their fit.
     """
     fits = _fits(recall, conditions)
     best = sorted(range(len(fits)), key=lambda place: -fits[place])[:_MOST]
-    if recall.vector is None and len(fits) <= _MOST:
+    if len(fits) <= _MOST:
         return best
-    return [place for place in best if fits[place] > max(_LEAST_FIT, _LEAST_SHARE * max(fits))]
+    # Without vectors, one shared word is all that there is to go by.
+    least = max(_LEAST_FIT * (recall.vector is not None), _LEAST_SHARE * max(fits, default=0))
+    return [place for place in best if fits[place] > least]
 
 
 def _fits(recall: Recall, conditions: Sequence[Condition]) -> list[float]:

@@ -80,14 +80,18 @@ class Scores:
             or self._dated(row)
         )
 
-    def strength(self, row: int) -> float:
-        """How plainly the row matches, where 1 is just enough."""
+    def strength(self, row: int, *, by_words: bool = True) -> float:
+        """How plainly the row matches, where 1 is just enough. Unless `by_words`, words count
+        only where there is no vector, and then for less.
+        """
         share = 0.0 if self.share is None else self.share.item(row)
         cosine = NO_VECTOR if self.cosine is None else self.cosine.item(row)
         if cosine == NO_VECTOR:
-            case = share / _RELEVANT_SHARE_ALONE
+            case = share / (_RELEVANT_SHARE_ALONE if by_words else _RELEVANT_SHARE)
         else:  # Words and meaning that each fall a little short are enough together.
-            case = math.hypot(share / _RELEVANT_SHARE, max(cosine, 0) / self._enough_cosine())
+            case = math.hypot(
+                by_words * share / _RELEVANT_SHARE, max(cosine, 0) / self._enough_cosine()
+            )
         return max(case, _BY_IDENTIFIER) if self._signal("identifier", row) > 0 else case
 
     def _enough_cosine(self) -> float:

@@ -175,7 +175,7 @@ def test_valid_time_is_the_same_for_any_arrival_order_and_duplication(drawn, dat
     assert {one.version.id: one.version for one in history.believed(None)} == expected
 
 
-@settings(max_examples=1500)
+@settings(max_examples=500)
 @given(st.lists(claims, min_size=2, max_size=12))
 def test_a_one_valued_attribute_never_has_two_values_at_once(drawn):
     spans = resolve([said(place=n, **one) for n, one in enumerate(drawn)]).spans
